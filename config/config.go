@@ -1,0 +1,112 @@
+// Package config finds, reads, expands, trusts and edits the config file.
+package config
+
+import (
+	"log/slog"
+	"time"
+
+	"mcpgw/api"
+)
+
+// Config is a file's settings, expanded and checked. It is never changed.
+type Config struct {
+	Path        string    // absolute; empty if there is no file
+	Servers     []*Server // in the file's order
+	Preferences Preferences
+	Gateway     Gateway
+	Secrets     *Secrets
+}
+
+// Transport is how a server is reached.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	SSE   Transport = "sse"
+)
+
+// Server is one entry of the file.
+type Server struct {
+	Name        string
+	Description string
+	Enabled     bool
+	Fault       *api.Error // why this entry cannot be used; the other fields may be unset
+	Connection
+
+	Timeout       time.Duration // its own, or else the default one
+	Eager         bool
+	AllowedTools  Globs // nil allows all
+	DisabledTools Globs
+	ReadOnlyTools Globs
+}
+
+// Connection is the part of a server's entry that its sessions depend on.
+type Connection struct {
+	Type    Transport
+	Command string
+	Args    []string
+	Env     map[string]string
+	Dir     string // absolute
+
+	URL     string
+	Headers map[string]string // apiKey is here, as Authorization
+	OAuth   *OAuth            // nil unless the entry has one
+
+	PoolSize int // at least 1
+	Shared   bool
+}
+
+// OAuth holds what the gateway cannot discover about a server's login.
+type OAuth struct {
+	ClientID          string
+	ClientSecret      string
+	ClientMetadataURL string
+	Scopes            []string
+	RedirectURI       string
+	ClientCredentials bool // "grant": "client_credentials"
+}
+
+// Preferences are the defaults for all servers.
+type Preferences struct {
+	DefaultTimeout time.Duration
+	CacheSchemas   bool
+	CacheTTL       time.Duration
+	MaxRetries     int
+	LogLevel       slog.Level
+}
+
+// Gateway holds the settings of the gateway itself.
+type Gateway struct {
+	Listen       string
+	PublicURL    string // without a trailing slash
+	AllowedHosts []string
+	CORSOrigins  []string
+	Store        string // "disk", or a Redis URL
+	Limits       Limits
+	Keys         []Key // nil if the file has none
+}
+
+// Key is a named key and its limits. A nil list means all, and an empty one none.
+type Key struct {
+	Name      string
+	Secret    string // empty never matches
+	Servers   Globs
+	Tools     Globs
+	ReadOnly  bool
+	RateLimit float64 // calls a second; 0 is no limit
+}
+
+// Limits bound what the gateway holds and does at once.
+type Limits struct {
+	MaxRequestBytes  int64
+	MaxResultBytes   int64
+	MaxBufferedBytes int64
+	MaxInFlight      int
+	MaxProcesses     int
+	MaxBatch         int
+	MaxStoredBytes   int64
+	MaxCallIDs       int
+	StartTimeout     time.Duration
+}

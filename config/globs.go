@@ -1,0 +1,4 @@
+package config
+
+// Globs is a list of name patterns.
+type Globs []string
