@@ -1,0 +1,218 @@
+// Package client turns an operation and its values into an HTTP request, a curl
+// line or an input schema. The CLI and MCP mode reach the gateway through it, so
+// every door gives the envelope that REST does.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"mcpgw/api"
+)
+
+// Client calls one gateway. It follows no redirect and sends no call twice.
+type Client struct {
+	Base      string            // the gateway's URL; may be empty if Transport ignores the host
+	Key       string            // empty sends none
+	Transport http.RoundTripper // nil is http.DefaultTransport; an *api.Error from it becomes the answer
+}
+
+// Answer is a whole envelope, and the exit status that goes with it.
+type Answer struct {
+	Body []byte
+	Exit int // 0 on success
+}
+
+// Failure returns the answer that reports err.
+func Failure(err error) Answer {
+	e := api.AsError(err)
+	return Answer{Body: api.Reply{}.Envelope(e, time.Now()), Exit: e.ExitCode}
+}
+
+// Do runs an operation. Whatever goes wrong, the answer is an envelope. If
+// progress is not nil, it is called with each report until Do returns.
+func (c *Client) Do(ctx context.Context, op *api.Operation, values api.Values, progress func(api.Progress)) Answer {
+	if err := checkPath(op, values); err != nil {
+		return Failure(err)
+	}
+	accept := "application/json"
+	if progress != nil {
+		accept = eventStream + ", " + accept
+	}
+	resp, err := c.send(ctx, op.Method, op.Target(values), body(op, values), accept)
+	if err != nil {
+		return c.lost(ctx, err, !op.ReadOnly && !unsent(err))
+	}
+	defer resp.Body.Close()
+	answer, err := readAnswer(resp, progress)
+	if err != nil {
+		return c.lost(ctx, err, !op.ReadOnly)
+	}
+	return answer
+}
+
+// Get fetches a document that is served outside the envelope, such as a spec.
+// The answer's body is that document if Exit is 0, and else an envelope.
+func (c *Client) Get(ctx context.Context, target string) Answer {
+	resp, err := c.send(ctx, http.MethodGet, target, nil, "*/*")
+	if err != nil {
+		return c.lost(ctx, err, false)
+	}
+	defer resp.Body.Close()
+	var answer Answer
+	if resp.StatusCode == http.StatusOK {
+		answer.Body, err = readAll(resp)
+	} else {
+		answer, err = readAnswer(resp, nil)
+	}
+	if err != nil {
+		return c.lost(ctx, err, false)
+	}
+	return answer
+}
+
+func (c *Client) base() string {
+	if c.Base == "" {
+		return "http://localhost"
+	}
+	return strings.TrimRight(c.Base, "/")
+}
+
+func (c *Client) send(ctx context.Context, method, target string, body []byte, accept string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.base()+target, bytes.NewReader(body))
+	if err != nil {
+		return nil, api.Errorf(api.ValidationError, "The gateway's URL is malformed: %v", errors.Unwrap(err))
+	}
+	req.Header.Set("Accept", accept)
+	if len(body) > 0 {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	if c.Key != "" {
+		req.Header.Set("Authorization", "Bearer "+c.Key)
+	}
+	if c.Transport == nil {
+		return http.DefaultTransport.RoundTrip(req)
+	}
+	return c.Transport.RoundTrip(req)
+}
+
+// checkPath refuses the one bad input that a URL cannot carry to the gateway.
+func checkPath(op *api.Operation, values api.Values) error {
+	var violations []api.Violation
+	for _, p := range op.Params {
+		if p.In == api.InPath && values[p.Name] == "" {
+			violations = append(violations, api.Violation{Path: p.Name, Message: "is required"})
+		}
+	}
+	if violations != nil {
+		return api.Invalid(api.ValidationError, violations...)
+	}
+	return nil
+}
+
+// body holds the values that [api.Operation.Target] leaves out.
+func body(op *api.Operation, values api.Values) []byte {
+	if !op.HasFields() {
+		for _, p := range op.Params {
+			if p.In == api.InBody {
+				return []byte(values[p.Name])
+			}
+		}
+		return nil
+	}
+	object := []byte{'{'}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		p := op.Param(name)
+		if p == nil {
+			p = &api.Param{In: api.InField}
+		}
+		if p.In != api.InField {
+			continue
+		}
+		if len(object) > 1 {
+			object = append(object, ',')
+		}
+		object = append(append(append(object, api.Marshal(name)...), ':'), p.JSON(values[name])...)
+	}
+	return append(object, '}')
+}
+
+// unsent reports whether err proves that the request never left.
+func unsent(err error) bool {
+	if e, ok := errors.AsType[*net.OpError](err); ok && (e.Op == "dial" || e.Op == "proxyconnect") {
+		return true
+	}
+	return errors.As(err, new(*tls.CertificateVerificationError)) || errors.As(err, new(tls.RecordHeaderError))
+}
+
+// lost reports an exchange that ended without an envelope.
+func (c *Client) lost(ctx context.Context, err error, mayHaveRun bool) Answer {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return Failure(e)
+	}
+	var e *api.Error
+	switch {
+	case ctx.Err() != nil:
+		e = api.Errorf(api.OperationCancelled, "Cancelled before the gateway answered")
+	case mayHaveRun:
+		e = api.Errorf(api.OutcomeUnknown, "The gateway was lost after the request was sent: %v", err).
+			Suggest("Check whether the call took effect before you repeat it. A call with a callId is safe to repeat.")
+	default:
+		e = api.Errorf(api.GatewayUnreachable, "Cannot reach the gateway: %v", err)
+		if c.Base != "" {
+			e.Suggest("Check the gateway's URL, or start one: mcpgw serve")
+		}
+	}
+	e.Sent = mayHaveRun
+	return Failure(e)
+}
+
+func readAnswer(resp *http.Response, progress func(api.Progress)) (Answer, error) {
+	var body []byte
+	var err error
+	if progress != nil && strings.HasPrefix(resp.Header.Get("Content-Type"), eventStream) {
+		body, err = readEvents(resp.Body, progress)
+	} else {
+		body, err = readAll(resp)
+	}
+	if err != nil {
+		return Answer{}, err
+	}
+	// A success may be huge, so it is known by its ends and never parsed.
+	if bytes.HasPrefix(body, []byte(`{"success":true,`)) && bytes.HasSuffix(body, []byte("\"}}\n")) {
+		return Answer{Body: body}, nil
+	}
+	var envelope struct {
+		Success bool       `json:"success"`
+		Error   *api.Error `json:"error"`
+	}
+	switch err := json.Unmarshal(body, &envelope, api.Lenient); {
+	case err == nil && envelope.Success:
+		return Answer{Body: body}, nil
+	case err == nil && envelope.Error != nil && envelope.Error.ExitCode > 0:
+		return Answer{Body: body, Exit: envelope.Error.ExitCode}, nil
+	}
+	return Answer{}, fmt.Errorf("its address answered %s with something other than an envelope", resp.Status)
+}
+
+func readAll(resp *http.Response) ([]byte, error) {
+	const trusted = 256 << 20 // the most that a header alone makes us allocate
+	if resp.ContentLength < 0 || resp.ContentLength > trusted {
+		return io.ReadAll(resp.Body)
+	}
+	body := make([]byte, resp.ContentLength)
+	_, err := io.ReadFull(resp.Body, body)
+	return body, err
+}

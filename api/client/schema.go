@@ -1,0 +1,61 @@
+package client
+
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+)
+
+// schema is the little of JSON Schema that every model API accepts.
+type schema struct {
+	Type        string         `json:"type"`
+	Description string         `json:"description,omitzero"`
+	Enum        []string       `json:"enum,omitzero"`
+	Items       jsontext.Value `json:"items,omitzero"`
+	Properties  jsontext.Value `json:"properties,omitzero"`
+	Required    []string       `json:"required,omitzero"`
+}
+
+const stepSchema = `{"type":"object","properties":{"server":{"type":"string"},"tool":{"type":"string"},` +
+	`"args":{"type":"object"},"argsFrom":{"type":"object"},"outputVar":{"type":"string"}},"required":["tool"]}`
+
+// Schema returns the JSON Schema of an operation's input. It is terse, because
+// an agent in MCP mode pays for every one of them in every turn.
+func Schema(op *api.Operation) jsontext.Value {
+	object := schema{Type: "object"}
+	properties := []byte{'{'} // by hand, to keep the parameters in their order
+	for _, p := range op.Params {
+		if p.RESTOnly {
+			continue
+		}
+		if len(properties) > 1 {
+			properties = append(properties, ',')
+		}
+		properties = append(append(append(properties, api.Marshal(p.Name)...), ':'), api.Marshal(paramSchema(p))...)
+		if p.Required {
+			object.Required = append(object.Required, p.Name)
+		}
+	}
+	properties = append(properties, '}')
+	object.Properties = properties
+	return api.Marshal(object)
+}
+
+func paramSchema(p api.Param) schema {
+	s := schema{Description: p.Hint, Enum: p.Enum}
+	switch p.Kind {
+	case api.String, api.Duration:
+		s.Type = "string"
+	case api.Boolean:
+		s.Type = "boolean"
+	case api.Integer:
+		s.Type = "integer"
+	case api.Object:
+		s.Type = "object"
+	case api.Strings:
+		s.Type, s.Items = "array", jsontext.Value(`{"type":"string"}`)
+	case api.Steps:
+		s.Type, s.Items = "array", jsontext.Value(stepSchema)
+	}
+	return s
+}
