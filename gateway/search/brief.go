@@ -1,0 +1,141 @@
+package search
+
+import (
+	"cmp"
+	"regexp"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+)
+
+const (
+	maxBrief = 100     // bytes in a brief
+	maxText  = 8 << 10 // bytes of any one text that are read
+)
+
+// Brief returns the sentence of a description that says what the tool does,
+// without markup, on one line and in at most 100 bytes.
+func Brief(description string) string {
+	s := summary(description)
+	if len(s) <= maxBrief {
+		return s
+	}
+	s = clip(s, maxBrief-len("…"))
+	// A clause that ends late enough reads better than a broken one.
+	for _, mark := range []string{"; ", " (", " - ", " — ", ": ", ", ", "，", " "} {
+		if i := strings.LastIndex(s, mark); i >= maxBrief*2/5 {
+			return strings.TrimRight(s[:i], ",;:") + "…"
+		}
+	}
+	return s + "…"
+}
+
+// clip returns at most the first n bytes of s, as valid text.
+func clip(s string, n int) string {
+	return strings.ToValidUTF8(s[:min(n, len(s))], "")
+}
+
+// summary returns the first sentence that is neither a heading nor a warning.
+// One under a heading such as "Purpose" goes before the others.
+func summary(description string) string {
+	var first, fallback string
+	purpose := false
+	for _, line := range paragraphs(clip(description, maxText)) {
+		text := plain(line)
+		label, rest, labelled := strings.Cut(text, ":")
+		switch strings.ToLower(label) {
+		case "purpose", "description", "summary", "overview":
+			purpose, text = true, plain(rest)
+		case "important", "warning", "note", "mandatory", "critical", "caution", "deprecated":
+			if labelled {
+				fallback = cmp.Or(fallback, text)
+				continue
+			}
+		}
+		switch {
+		case text == "":
+		case purpose:
+			return sentence(text)
+		case line[0] == '#' || strings.HasSuffix(text, ":") && strings.Count(text, " ") < 2:
+			fallback = cmp.Or(fallback, text)
+		case fallback == "":
+			return sentence(text)
+		default:
+			first = cmp.Or(first, text)
+		}
+	}
+	return sentence(cmp.Or(first, fallback))
+}
+
+// paragraphs returns the lines of text, with wrapped ones joined again.
+func paragraphs(text string) []string {
+	var lines []string
+	open := false
+	for line := range strings.Lines(text) {
+		line = strings.TrimSpace(line)
+		first, _ := utf8.DecodeRuneInString(line)
+		switch {
+		case line == "":
+		case open && unicode.IsLower(first):
+			lines[len(lines)-1] += " " + line
+		default:
+			lines = append(lines, line)
+		}
+		open = line != "" && line[0] != '#' && !strings.HasSuffix(line, ":")
+	}
+	return lines
+}
+
+var markup = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`!?\[([^\]]*)\]\([^)]*\)|^<[\w-]+>|</[\w-]+>`)
+})
+
+// plain strips a line of Markdown, list markers, pictures and control characters.
+func plain(line string) string {
+	if strings.Contains(line, "](") || strings.Contains(line, "</") || strings.HasPrefix(line, "<") {
+		line = markup().ReplaceAllString(line, "$1")
+	}
+	line = strings.ReplaceAll(strings.ReplaceAll(line, "**", ""), "`", "")
+	line = strings.Join(strings.FieldsFunc(line, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }), " ")
+	line = strings.TrimLeftFunc(line, func(r rune) bool { return !isWordRune(r) && !strings.ContainsRune(`"'([$./@【`, r) })
+	if rest, numbered := strings.CutPrefix(strings.TrimLeft(line, "0123456789"), ". "); numbered {
+		return rest
+	}
+	return line
+}
+
+// sentence returns the first sentence of text, without an opening such as "This tool".
+func sentence(text string) string {
+	for _, opening := range []string{
+		"This tool is used to ", "This tool allows you to ", "This tool can be used to ", "Use this tool to ",
+		"This is a tool ", "A tool to ", "Tool to ", "This tool ",
+	} {
+		if rest, ok := strings.CutPrefix(text, opening); ok && !strings.HasPrefix(rest, "is ") {
+			first, size := utf8.DecodeRuneInString(rest)
+			text = string(unicode.ToUpper(first)) + rest[size:]
+			break
+		}
+	}
+	for i, r := range text {
+		end := i + utf8.RuneLen(r)
+		switch r {
+		case '。', '！', '？':
+			return text[:end]
+		case '.', '!', '?':
+			if strings.HasPrefix(text[end:], " ") && !abbreviated(text[:i]) {
+				return text[:end]
+			}
+		}
+	}
+	return strings.TrimSuffix(text, ":")
+}
+
+// abbreviated reports whether a full stop after text belongs to its last word.
+func abbreviated(text string) bool {
+	switch strings.ToLower(text[strings.LastIndexAny(text, " (")+1:]) {
+	case "e.g", "i.e", "eg", "vs", "incl", "approx", "u.s":
+		return true
+	}
+	return false
+}

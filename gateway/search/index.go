@@ -1,0 +1,100 @@
+package search
+
+import (
+	"cmp"
+	"math"
+	"slices"
+)
+
+// An Index searches the documents of several segments. It is immutable.
+type Index struct {
+	vocabulary *vocabulary
+	segments   []*Segment
+	starts     []int // the number of each segment's first document
+	size       int   // documents in all
+	terms      map[string]termUses
+	spellings  []spelling
+}
+
+// termUses gathers a term's lists from every segment that has it.
+type termUses struct {
+	docs  int
+	lists []segmentList
+}
+
+type segmentList struct {
+	*termList
+	segment int
+}
+
+// A Hit is a document that fits a query.
+type Hit struct {
+	Segment, Doc int     // positions as given to New and Analyze
+	Confidence   float64 // from 0 to 1, with two decimals
+}
+
+// New joins segments into an index without reading their text again.
+func New(segments ...*Segment) *Index {
+	ix := &Index{vocabulary: loadVocabulary(), segments: slices.Clone(segments), terms: map[string]termUses{}}
+	spelled := map[string]bool{}
+	for i, segment := range segments {
+		ix.starts = append(ix.starts, ix.size)
+		ix.size += len(segment.docs)
+		for j := range segment.terms {
+			list := &segment.terms[j]
+			uses := ix.terms[list.term]
+			ix.terms[list.term] = termUses{uses.docs + len(list.postings), append(uses.lists, segmentList{list, i})}
+		}
+		for _, s := range segment.spellings {
+			if !spelled[s.word] {
+				spelled[s.word] = true
+				ix.spellings = append(ix.spellings, s)
+			}
+		}
+	}
+	return ix
+}
+
+// Search returns up to limit documents, best first. Equally good ones keep the
+// order in which they were given. A query that nothing fits has no hits.
+func (ix *Index) Search(query string, limit int) []Hit {
+	if limit <= 0 {
+		return nil
+	}
+	var hits []Hit
+	for _, m := range best(ix.rank(ix.parse(query)), limit) {
+		hits = append(hits, m.hit())
+	}
+	return hits
+}
+
+// A match is a document with its score, as a share of the score of one that fits every word.
+type match struct {
+	segment, doc int
+	fit          float64
+}
+
+func (m match) hit() Hit {
+	return Hit{m.segment, m.doc, math.Round(100*(1-math.Exp(-1.5*m.fit))) / 100}
+}
+
+// best returns the n best matches, in order.
+func best(matches []match, n int) []match {
+	var top []match
+	trim := func() {
+		slices.SortStableFunc(top, func(a, b match) int { return cmp.Compare(b.fit, a.fit) })
+		top = top[:min(n, len(top))]
+	}
+	var floor float64
+	for _, m := range matches {
+		if m.fit <= floor {
+			continue
+		}
+		if top = append(top, m); len(top)/2 >= n {
+			trim()
+			floor = top[n-1].fit
+		}
+	}
+	trim()
+	return top
+}

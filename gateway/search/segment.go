@@ -1,0 +1,257 @@
+// Package search ranks tools and resources against a query in plain words, and
+// renders the short forms that go with a match: briefs, signatures and near
+// misses. It needs no network and no model, and its results are deterministic.
+package search
+
+import (
+	"slices"
+	"strings"
+)
+
+// A Doc is a tool or a resource.
+type Doc struct {
+	Name, Title, Description string
+	Schema                   []byte // a tool's inputSchema, which may be absent or malformed
+}
+
+// A Segment is one server's analysed documents. It is immutable.
+type Segment struct {
+	docs      []traits
+	terms     []termList
+	spellings []spelling
+}
+
+// traits is what ranking knows of a document besides its terms.
+type traits struct {
+	action     action
+	deprecated bool
+}
+
+// A termList holds the uses of one term on one server.
+type termList struct {
+	term     string
+	postings []posting // in document order
+	topic    float32   // how much the server as a whole is about the term, 0 to 1
+	named    float32   // the term's share of the server's name
+}
+
+type posting struct {
+	doc      int32
+	strength float32 // how much the document is about the term, 0 to 1
+	share    float32 // the term's share of the document's name
+}
+
+// exactMark starts the term for a whole name, which no word can collide with.
+const exactMark = "="
+
+// An analyzer builds a Segment.
+type analyzer struct {
+	*vocabulary
+	Segment
+	lists   map[string]int     // positions in terms
+	cache   map[string][]token // by written word
+	spelled map[string]bool    // the words in spellings
+}
+
+// Analyze reads one server's documents. It is the costly part of indexing.
+func Analyze(server, description string, docs []Doc) *Segment {
+	a := analyzer{
+		vocabulary: loadVocabulary(),
+		lists:      map[string]int{}, cache: map[string][]token{}, spelled: map[string]bool{},
+	}
+	a.docs = make([]traits, len(docs))
+	serverName := slices.DeleteFunc(a.read(server), func(t token) bool { return t.word == "mcp" || t.word == "server" })
+	about := a.read(clip(description, 300))
+	a.learn(serverName)
+
+	names := a.names(docs)
+	for i, doc := range docs {
+		lead := a.read(clip(summary(doc.Description), 300))
+		var s schemaText
+		a.readSchema(&s, parseSchema(doc.Schema), 0)
+		a.add(i, names[i], nameWeight, 3)
+		a.add(i, a.read(doc.Title), titleWeight, 3)
+		a.add(i, lead, summaryWeight, 8)
+		a.add(i, a.read(doc.Description), descriptionWeight, 30)
+		a.add(i, s.parameters, parameterWeight, 8)
+		a.add(i, s.enums, enumWeight, 12)
+		a.add(i, s.details, detailWeight, 40)
+		a.add(i, serverName, serverWeight, 2)
+		a.add(i, about, aboutWeight, 12)
+		a.add(i, append(pairs(names[i]), pairs(lead)...), 1, 8)
+		a.posting(i, exactMark+squash(doc.Name))
+		a.learn(names[i])
+		a.learn(lead)
+		a.docs[i].action = a.firstAction(slices.Concat(names[i], lead[:min(len(lead), 2)]))
+	}
+	a.shareNames(names, serverName)
+	for i := range a.terms {
+		list := &a.terms[i]
+		var sum float32
+		for j := range list.postings {
+			p := &list.postings[j]
+			p.strength /= p.strength + saturation
+			sum += p.strength
+		}
+		list.topic = sum / (sum + 0.5 + float32(len(docs))/20)
+	}
+	for _, t := range serverName {
+		if i, ok := a.lists[t.term]; ok {
+			a.terms[i].named += 1 / float32(len(serverName))
+		}
+	}
+	segment := a.Segment
+	return &segment
+}
+
+func (a *analyzer) read(text string) []token {
+	return a.appendTokens(nil, text)
+}
+
+func (a *analyzer) appendTokens(tokens []token, text string) []token {
+	for word := range words(text[:min(len(text), maxText)]) {
+		read, ok := a.cache[word]
+		if !ok {
+			read = a.tokens(word)
+			a.cache[word] = read
+		}
+		tokens = append(tokens, read...)
+	}
+	return tokens
+}
+
+// names reads each document's name and marks the deprecated ones. A deprecated
+// tool's successor answers to the old name if that is part of its own.
+func (a *analyzer) names(docs []Doc) [][]token {
+	names := make([][]token, len(docs))
+	positions := make(map[string]int, len(docs))
+	for i, doc := range docs {
+		names[i] = a.read(clip(doc.Name, 300))
+		positions[doc.Name] = i
+	}
+	for i, doc := range docs {
+		notice, ok := deprecation(doc)
+		a.docs[i].deprecated = ok
+		for word := range strings.FieldsSeq(notice) {
+			if next, ok := positions[strings.Trim(word, "`'\".,()")]; ok && next != i {
+				if !slices.ContainsFunc(names[i], func(t token) bool { return !slices.Contains(names[next], t) }) {
+					names[next] = names[i]
+				}
+				break
+			}
+		}
+	}
+	return names
+}
+
+// deprecation reports whether a tool calls itself deprecated, and returns what it says next.
+func deprecation(doc Doc) (string, bool) {
+	text := clip(doc.Description, 500)
+	for _, mark := range []string{"DEPRECATED", "Deprecated", "(deprecated", "[deprecated", "@deprecated", "tool is deprecated"} {
+		if _, notice, ok := strings.Cut(text, mark); ok {
+			return notice, true
+		}
+	}
+	return "", strings.Contains(strings.ToLower(doc.Title), "(deprecated)")
+}
+
+// schemaText holds the words of an input schema.
+type schemaText struct{ parameters, enums, details []token }
+
+func (a *analyzer) readSchema(s *schemaText, n *node, depth int) {
+	if n == nil || depth > 3 {
+		return
+	}
+	s.details = a.appendTokens(s.details, n.get("description").string())
+	for _, value := range n.get("enum").list('[') {
+		s.enums = a.appendTokens(s.enums, value.string())
+	}
+	for _, property := range n.get("properties").list('{') {
+		s.parameters = a.appendTokens(s.parameters, property.name)
+		a.readSchema(s, property, depth+1)
+	}
+	for _, choice := range slices.Concat(n.get("anyOf").list('['), n.get("oneOf").list('['), n.get("allOf").list('[')) {
+		a.readSchema(s, choice, depth+1)
+	}
+	a.readSchema(s, n.get("items"), depth+1)
+}
+
+// add counts the tokens of one field. Each counts for less in a field that is longer than usual.
+func (a *analyzer) add(doc int, tokens []token, weight, usualLength float64) {
+	weight /= 1 - lengthDamping + lengthDamping*float64(len(tokens))/usualLength
+	for _, t := range tokens {
+		a.posting(doc, t.term).strength += float32(weight)
+	}
+}
+
+// posting returns the entry of a term for doc, which must be the latest document.
+func (a *analyzer) posting(doc int, term string) *posting {
+	i, ok := a.lists[term]
+	if !ok {
+		i = len(a.terms)
+		a.lists[term] = i
+		a.terms = append(a.terms, termList{term: term})
+	}
+	list := &a.terms[i]
+	if n := len(list.postings); n == 0 || list.postings[n-1].doc != int32(doc) {
+		list.postings = append(list.postings, posting{doc: int32(doc)})
+	}
+	return &list.postings[len(list.postings)-1]
+}
+
+// learn keeps words as corrections for typos.
+func (a *analyzer) learn(tokens []token) {
+	for _, t := range tokens {
+		if len(t.word) > 3 && !a.known[t.word] && !a.spelled[t.word] {
+			a.spelled[t.word] = true
+			a.spellings = append(a.spellings, spell(t.word))
+		}
+	}
+}
+
+// shareNames divides each name among its terms. A prefix that the server puts
+// on most of its tools says little about any one of them.
+func (a *analyzer) shareNames(names [][]token, server []token) {
+	uses := map[string]float64{}
+	for _, name := range names {
+		for _, t := range name {
+			uses[t.term]++
+		}
+	}
+	weight := func(t token) float64 {
+		if slices.Contains(server, t) {
+			return 1 - sharedNameWord
+		}
+		return 1 - sharedNameWord*min(1, (uses[t.term]-1)/float64(len(names)))
+	}
+	for doc, name := range names {
+		var total float64
+		for _, t := range name {
+			total += weight(t)
+		}
+		for _, t := range name {
+			postings := a.terms[a.lists[t.term]].postings
+			i, _ := slices.BinarySearchFunc(postings, doc, func(p posting, doc int) int { return int(p.doc) - doc })
+			postings[i].share += float32(weight(t) / total)
+		}
+	}
+}
+
+// pairs returns a token for every two neighbouring tokens.
+func pairs(tokens []token) []token {
+	var pairs []token
+	for i := 1; i < len(tokens); i++ {
+		pairs = append(pairs, token{term: tokens[i-1].term + " " + tokens[i].term})
+	}
+	return pairs
+}
+
+// firstAction returns the action of the first verb.
+func (v *vocabulary) firstAction(tokens []token) action {
+	for _, t := range tokens {
+		if action := v.actions[t.term]; action != unknown {
+			return action
+		}
+	}
+	return unknown
+}

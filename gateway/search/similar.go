@@ -1,0 +1,88 @@
+package search
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"unicode"
+)
+
+const (
+	maxSimilar  = 5
+	maxCompared = 64 // letters of a name or word that are compared
+)
+
+// Similar returns up to five candidates that name may be a slip for, nearest
+// first. Case and separators are free, and swapping two letters is one edit.
+// A candidate that contains the name, or is most of it, comes after those.
+func Similar(name string, candidates []string) []string {
+	type miss struct {
+		name string
+		cost int
+	}
+	want := squash(name)
+	letters := []rune(want)
+	limit := min(max(1, len(letters)/3), 4)
+	var misses []miss
+	for _, candidate := range candidates {
+		have := squash(candidate)
+		if have == "" || want == "" {
+			continue
+		}
+		if cost := distance(letters, []rune(have), limit); cost <= limit {
+			misses = append(misses, miss{candidate, cost})
+		} else if len(want) >= 3 && strings.Contains(have, want) || 2*len(have) >= len(want) && strings.Contains(want, have) {
+			misses = append(misses, miss{candidate, limit + max(len(have)-len(want), len(want)-len(have))})
+		}
+	}
+	slices.SortStableFunc(misses, func(a, b miss) int { return cmp.Compare(a.cost, b.cost) })
+	var names []string
+	for _, m := range misses {
+		if len(names) < maxSimilar && !slices.Contains(names, m.name) {
+			names = append(names, m.name)
+		}
+	}
+	return names
+}
+
+// squash returns the first letters and digits of a name, in lower case.
+func squash(name string) string {
+	letters := make([]rune, 0, maxCompared)
+	for _, r := range name[:min(len(name), maxText)] {
+		if isWordRune(r) && len(letters) < maxCompared {
+			letters = append(letters, unicode.ToLower(r))
+		}
+	}
+	return string(letters)
+}
+
+// distance counts the insertions, deletions, substitutions and swaps of
+// neighbours that turn a into b. Any count past limit is given as limit+1.
+func distance(a, b []rune, limit int) int {
+	if len(a)-len(b) > limit || len(b)-len(a) > limit || len(b) > maxCompared {
+		return limit + 1
+	}
+	var rows [3][maxCompared + 1]int
+	older, previous, row := &rows[0], &rows[1], &rows[2]
+	for j := range len(b) + 1 {
+		row[j] = j
+	}
+	for i := range a {
+		older, previous, row = previous, row, older
+		row[0] = i + 1
+		for j := range b {
+			cost := previous[j]
+			if a[i] != b[j] {
+				cost = 1 + min(cost, previous[j+1], row[j])
+			}
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				cost = min(cost, older[j-1]+1)
+			}
+			row[j+1] = cost
+		}
+		if slices.Min(row[:len(b)+1]) > limit {
+			return limit + 1
+		}
+	}
+	return min(row[len(b)], limit+1)
+}

@@ -1,0 +1,100 @@
+package search
+
+import (
+	_ "embed"
+	"strings"
+	"sync"
+)
+
+//go:embed vocabulary.txt
+var vocabularyText string
+
+// An action is the broad effect that a verb names.
+type action uint8
+
+const (
+	unknown action = iota
+	reads
+	creates
+	updates
+	deletes
+	acts // any other verb
+)
+
+// A sense is a term that a word may stand for, and how surely.
+type sense struct {
+	term   string
+	weight float64
+}
+
+// The vocabulary is general knowledge of how people talk about software. The
+// head of vocabulary.txt describes its format.
+type vocabulary struct {
+	stop    map[string]bool    // by word
+	known   map[string]bool    // every word in the file
+	spelled map[string][]token // by abbreviation
+	actions map[string]action  // by term
+	senses  map[string][]sense // by term, or by two terms and a space
+	words   []spelling         // what a typo may be corrected to
+}
+
+var loadVocabulary = sync.OnceValue(func() *vocabulary {
+	v := &vocabulary{
+		stop: map[string]bool{}, known: map[string]bool{}, spelled: map[string][]token{},
+		actions: map[string]action{}, senses: map[string][]sense{},
+	}
+	for line := range strings.Lines(vocabularyText) {
+		if kind, rest, ok := strings.Cut(line, ":"); ok && line[0] != '#' {
+			left, right, _ := strings.Cut(rest, ">")
+			v.add(kind, strings.Fields(left), strings.Fields(right))
+		}
+	}
+	return v
+})
+
+func (v *vocabulary) add(kind string, left, right []string) {
+	verbs := map[string]action{"reads": reads, "creates": creates, "updates": updates, "deletes": deletes, "acts": acts}
+	for _, word := range append(left, right...) {
+		if !v.known[word] && !strings.Contains(word, "_") {
+			v.known[word] = true
+			v.words = append(v.words, spell(word))
+		}
+	}
+	for _, word := range left {
+		switch kind {
+		case "stop":
+			v.stop[word] = true
+		case "short":
+			for _, long := range right {
+				v.spelled[word] = append(v.spelled[word], token{long, stem(long)})
+			}
+		case "same":
+			v.relate(word, left, sameWeight)
+			v.relate(word, right, nearWeight)
+		case "near":
+			v.relate(word, right, nearWeight)
+		case "means":
+			v.relate(word, right, sameWeight)
+		case "name":
+		default:
+			v.actions[phraseKey(word)] = verbs[kind]
+		}
+	}
+}
+
+func (v *vocabulary) relate(phrase string, others []string, weight float64) {
+	key := phraseKey(phrase)
+	for _, other := range others {
+		if other != phrase && !strings.Contains(other, "_") {
+			v.senses[key] = append(v.senses[key], sense{stem(other), weight})
+		}
+	}
+}
+
+// phraseKey returns the key of a word, or of two joined by an underscore.
+func phraseKey(phrase string) string {
+	if first, second, ok := strings.Cut(phrase, "_"); ok {
+		return stem(first) + " " + stem(second)
+	}
+	return stem(phrase)
+}

@@ -1,0 +1,106 @@
+package search
+
+import (
+	"iter"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/blevesearch/snowballstem"
+	"github.com/blevesearch/snowballstem/english"
+)
+
+const maxWord = 40 // bytes; anything longer is data rather than a word
+
+func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+
+// unspaced reports whether r is of a script that puts no spaces between words.
+func unspaced(r rune) bool {
+	return r >= 0x0E00 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
+}
+
+// words yields the words of text as they are written. Scripts without spaces
+// yield every pair of neighbouring characters.
+func words(text string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := 0; i < len(text); {
+			first, size := utf8.DecodeRuneInString(text[i:])
+			start := i
+			i += size
+			switch {
+			case !isWordRune(first):
+			case unspaced(first):
+				next, size := utf8.DecodeRuneInString(text[i:])
+				if unspaced(next) && !yield(text[start:i+size]) {
+					return
+				}
+			default:
+				for i < len(text) {
+					r, size := utf8.DecodeRuneInString(text[i:])
+					if !isWordRune(r) || unspaced(r) {
+						break
+					}
+					i += size
+				}
+				if i-start <= 2*maxWord && !yield(text[start:i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// humps splits a camel-case word into lower-case ones: "getHTTPStatus" gives
+// get, http and status. A name that the vocabulary knows, "GitHub", stays whole.
+func (v *vocabulary) humps(word string) []string {
+	lower := strings.ToLower(word)
+	if lower[1:] == word[1:] || v.known[lower] {
+		return []string{lower}
+	}
+	var parts []string
+	letters := []rune(word)
+	start := 0
+	for i := 1; i <= len(letters); i++ {
+		if i < len(letters) {
+			rest := letters[i+1:]
+			endsAcronym := len(rest) > 0 && unicode.IsLower(rest[0]) && string(rest) != "s"
+			if !unicode.IsUpper(letters[i]) || !unicode.IsLower(letters[i-1]) && !endsAcronym {
+				continue
+			}
+		}
+		part := strings.ToLower(string(letters[start:i]))
+		if n := len(parts) - 1; n >= 0 && v.known[parts[n]+part] && !v.known[part] {
+			parts[n] += part
+		} else {
+			parts = append(parts, part)
+		}
+		start = i
+	}
+	return parts
+}
+
+// stem returns the term under which a lower-case word is indexed.
+func stem(word string) string {
+	if len(word) < 3 || word[len(word)-1] >= utf8.RuneSelf {
+		return word
+	}
+	env := snowballstem.NewEnv(word)
+	english.Stem(env)
+	return env.Current()
+}
+
+// A token is a word in lower case, with the term that it is indexed under.
+type token struct{ word, term string }
+
+// tokens reads one written word: split, with abbreviations spelled out and without stop words.
+func (v *vocabulary) tokens(written string) []token {
+	var tokens []token
+	for _, word := range v.humps(written) {
+		if long, ok := v.spelled[word]; ok {
+			tokens = append(tokens, long...)
+		} else if len(word) > 1 && len(word) <= maxWord && !v.stop[word] {
+			tokens = append(tokens, token{word, stem(word)})
+		}
+	}
+	return tokens
+}
