@@ -1,0 +1,91 @@
+package mcpserver
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+)
+
+const defaultMaxTokens = "5000"
+
+// bind turns a tool's arguments into its operation's values. It reports every
+// problem at once, like the gateway.
+func bind(op *api.Operation, arguments jsontext.Value) (api.Values, error) {
+	if kind := arguments.Kind(); len(arguments) > 0 && kind != '{' && kind != 'n' {
+		return nil, api.Errorf(api.ValidationError, "Invalid input: the arguments must be a JSON object")
+	}
+	const mostViolations = 100
+	values, seen := api.Values{}, map[string]bool{}
+	var violations []api.Violation
+	refuse := func(name, message string) {
+		if len(violations) < mostViolations {
+			violations = append(violations, api.Violation{Path: name, Message: message})
+		}
+	}
+	for m := range members(arguments) {
+		p := op.Param(m.name)
+		switch {
+		case p == nil || p.RESTOnly:
+			refuse(m.name, unknown(op))
+			continue
+		case seen[m.name]:
+			refuse(m.name, "is given more than once")
+		case m.value.Kind() == 'n' && p.Required:
+			refuse(m.name, "is required")
+		case m.value.Kind() != 'n':
+			text, err := text(p, m.value)
+			if err != nil {
+				refuse(m.name, err.Error())
+			}
+			values[m.name] = text
+		}
+		seen[m.name] = true
+	}
+	for _, p := range op.Params {
+		if p.Required && !seen[p.Name] {
+			refuse(p.Name, "is required")
+		}
+	}
+	if violations != nil {
+		return nil, api.Invalid(api.ValidationError, violations...)
+	}
+
+	// A page alone keeps the size that the result was paged with.
+	if op.Param("maxTokens") != nil && values["maxTokens"] == "" && values["page"] == "" {
+		values["maxTokens"] = defaultMaxTokens
+	}
+	if op.Param("keepMedia") != nil {
+		values["keepMedia"] = "true"
+	}
+	return values, nil
+}
+
+// text returns a parameter's checked text. Models often put an object or an
+// array into a string, which can mean nothing else where the schema wants one.
+func text(p *api.Param, v jsontext.Value) (text string, err error) {
+	if p.Kind.IsJSON() && v.Kind() == '"' {
+		err = json.Unmarshal(v, &text)
+	} else {
+		text, err = p.Text(v)
+	}
+	if err != nil {
+		return "", err
+	}
+	return text, p.Set(new(api.Input), text)
+}
+
+func unknown(op *api.Operation) string {
+	var names []string
+	for _, p := range op.Params {
+		if !p.RESTOnly {
+			names = append(names, p.Name)
+		}
+	}
+	if names == nil {
+		return "is not a parameter; there are none"
+	}
+	return "is not a parameter; there are " + strings.Join(names, ", ")
+}

@@ -1,0 +1,105 @@
+package mcpserver
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"mcpgw/api/client"
+)
+
+// Handler serves /mcp and /mcp?tools=core by calling inner, the REST handler,
+// with each request's context. Whoever mounts it checks the key, Host and Origin.
+//
+// It keeps nothing between requests, so any replica can answer any of them.
+func Handler(inner http.Handler, version string) http.Handler {
+	full, core := endpoint(Options{Version: version}), endpoint(Options{Version: version, Core: true})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		chosen := full
+		switch tools := r.URL.Query().Get("tools"); {
+		case r.Method != http.MethodPost:
+			w.Header().Set("Allow", http.MethodPost)
+			refuse(w, http.StatusMethodNotAllowed, refusal(mcp.INVALID_REQUEST, "Only POST is served: there is no stream to open and no session to end"))
+			return
+		case tools == "core":
+			chosen = core
+		case tools != "" && tools != "all":
+			refuse(w, http.StatusBadRequest, refusal(mcp.INVALID_REQUEST, "The parameter tools must be core or all"))
+			return
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
+		switch {
+		case errors.As(err, new(*http.MaxBytesError)):
+			refuse(w, http.StatusRequestEntityTooLarge, tooLarge())
+			return
+		case err != nil:
+			refuse(w, http.StatusBadRequest, refusal(mcp.PARSE_ERROR, "The body could not be read"))
+			return
+		}
+
+		m := parse(body)
+		if m.method == string(mcp.MethodInitialize) {
+			w.Header().Set(server.HeaderKeySessionID, rand.Text())
+		}
+		gateway := &client.Client{Transport: client.InProcess(onBehalfOf(r, inner))}
+		forward := r.WithContext(context.WithValue(r.Context(), callKey{}, call{gateway, m.arguments}))
+		forward.Body, forward.ContentLength = io.NopCloser(bytes.NewReader(m.rest)), int64(len(m.rest))
+		chosen().ServeHTTP(w, forward)
+	})
+}
+
+// endpoint builds a server on first use, since most gateways never see an MCP client.
+func endpoint(o Options) func() http.Handler {
+	return sync.OnceValue(func() http.Handler {
+		s := newServer(o)
+		return server.NewStreamableHTTPServer(s,
+			server.WithStateLess(true), server.WithDisableLocalhostProtection(true), server.WithMaxRequestBodyBytes(0),
+			server.WithHTTPContextFunc(func(ctx context.Context, _ *http.Request) context.Context {
+				if session := server.ClientSessionFromContext(ctx); session.SessionID() == "" {
+					return s.WithContext(ctx, stranger{session, rand.Text()})
+				}
+				return ctx
+			}))
+	})
+}
+
+// stranger is the session of a request that names none. mcp-go finds the call
+// to cancel by session id and request id, so with one empty session id for all,
+// a client's cancellation would end any other client's call of the same number.
+// That is also the only use of the random id that initialize hands out.
+type stranger struct {
+	server.ClientSession
+	id string
+}
+
+func (s stranger) SessionID() string { return s.id }
+
+// onBehalfOf gives inner what it reads from a request besides the operation:
+// the address for its links, the named session and the trace.
+func onBehalfOf(outer *http.Request, inner http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Host, r.TLS, r.RemoteAddr = outer.Host, outer.TLS, outer.RemoteAddr
+		for _, name := range []string{
+			"Mcpgw-Session", "Traceparent", "Tracestate", "X-Request-Id", "X-Forwarded-Proto", "X-Forwarded-Host", "X-Forwarded-Prefix",
+		} {
+			if values := outer.Header[name]; values != nil {
+				r.Header[name] = values
+			}
+		}
+		inner.ServeHTTP(w, r)
+	})
+}
+
+func refuse(w http.ResponseWriter, status int, e mcp.JSONRPCError) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(e)
+}

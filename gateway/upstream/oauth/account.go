@@ -1,0 +1,134 @@
+package oauth
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"mcpgw/api"
+	"mcpgw/config"
+)
+
+const (
+	requestTimeout = 30 * time.Second
+	maxDocument    = 1 << 20 // bytes of metadata or of a token response
+)
+
+// account is one server entry's standing with its authorization server.
+type account struct {
+	name  string
+	conn  config.Connection
+	oauth config.OAuth
+	url   *url.URL
+	base  http.RoundTripper
+	file  *file
+}
+
+func newAccount(home, name string, c config.Connection, base http.RoundTripper) (*account, error) {
+	u, err := url.Parse(c.URL)
+	if err != nil {
+		return nil, api.Errorf(api.ConfigInvalid, "Server '%s' has a malformed URL", name)
+	}
+	a := &account{name: name, conn: c, url: u, base: base}
+	if c.OAuth != nil {
+		a.oauth = *c.OAuth
+	}
+	// The file's name binds the login to all that it was made for. Two entries
+	// with one URL are two accounts, and an edited URL finds no token.
+	o := a.oauth
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q %t", name, c.URL, o.ClientID, o.Scopes, o.ClientCredentials))
+	a.file = &file{path: filepath.Join(home, "oauth", hex.EncodeToString(sum[:16])+".json")}
+	return a, nil
+}
+
+func hasAuthorization(c config.Connection) bool {
+	for name := range c.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return true
+		}
+	}
+	return false
+}
+
+// client returns the client for discovery, registration and tokens.
+func (a *account) client() *http.Client {
+	return &http.Client{
+		Transport: guard{a},
+		Timeout:   requestTimeout,
+		CheckRedirect: func(req *http.Request, via []*http.Request) error {
+			// A POST carries a code, a token or a secret.
+			if len(via) >= 5 || via[0].Method != http.MethodGet && !sameOrigin(req.URL, via[0].URL) {
+				return http.ErrUseLastResponse
+			}
+			return nil
+		},
+	}
+}
+
+// guard sees every hop of a login. It keeps the entry's headers to the server's
+// own origin, and an https server's login on https.
+type guard struct{ *account }
+
+func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
+	if err := g.checkScheme(req.URL); err != nil {
+		if req.Body != nil {
+			_ = req.Body.Close()
+		}
+		return nil, err
+	}
+	if sameOrigin(req.URL, g.url) {
+		req = req.Clone(req.Context())
+		for name, value := range g.conn.Headers {
+			if req.Header.Get(name) == "" {
+				req.Header.Set(name, value)
+			}
+		}
+	}
+	return g.base.RoundTrip(req)
+}
+
+func (a *account) checkScheme(u *url.URL) error {
+	if u.Scheme != "https" && u.Scheme != a.url.Scheme {
+		return fmt.Errorf("the login would leave https for %q", u.Scheme+"://"+u.Host)
+	}
+	return nil
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	port := func(u *url.URL) string {
+		if p := u.Port(); !(u.Scheme == "http" && p == "80" || u.Scheme == "https" && p == "443") {
+			return p
+		}
+		return ""
+	}
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+}
+
+func (a *account) loginNeeded(format string, args ...any) *api.Error {
+	return api.Errorf(api.ServerAuthRequired, "Server '%s' %s", a.name, fmt.Sprintf(format, args...)).
+		Suggest("Run: mcpgw servers login " + api.ShellQuote(a.name))
+}
+
+// failed reports a login that could not be made. A server's answer may quote
+// the secrets that it was sent, so they are masked.
+func (a *account) failed(err error, secrets ...string) error {
+	if e, ok := errors.AsType[*api.Error](err); ok {
+		return e
+	}
+	text := err.Error()
+	for _, secret := range append(secrets, a.oauth.ClientSecret) {
+		if secret != "" {
+			text = strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***").Replace(text)
+		}
+	}
+	if _, ok := errors.AsType[*url.Error](err); ok {
+		return api.Errorf(api.ServerConnectionFailed, "Cannot log in to server '%s': %.500s", a.name, text)
+	}
+	return a.loginNeeded("did not log in: %.500s", text)
+}

@@ -1,0 +1,174 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/go-json-experiment/json"
+	mcpauth "github.com/mark3labs/mcp-go/client/transport"
+
+	"mcpgw/api"
+	"mcpgw/config"
+)
+
+// challenge is what a WWW-Authenticate header asks for.
+type challenge struct {
+	metadataURL string
+	scopes      []string
+	stepUp      bool // the token is good, but lacks these scopes
+}
+
+var authParam = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`([\w-]+)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|([^\s,]*))`)
+})
+
+func parseChallenge(h http.Header) (c challenge) {
+	for _, m := range authParam().FindAllStringSubmatch(strings.Join(h.Values("WWW-Authenticate"), ","), -1) {
+		switch value := m[2] + m[3]; strings.ToLower(m[1]) {
+		case "resource_metadata":
+			c.metadataURL = value
+		case "scope":
+			c.scopes = strings.Fields(value)
+		case "error":
+			c.stepUp = value == "insufficient_scope"
+		}
+	}
+	return c
+}
+
+// resourceMetadata is a server's account of its own protection (RFC 9728).
+// We find it ourselves because mcp-go does not look at the root, drops the
+// scopes, and refuses an advertised document that covers the whole origin.
+type resourceMetadata struct {
+	Resource string   `json:"resource"`
+	Scopes   []string `json:"scopes_supported"`
+	url      string   // empty if the server has none
+}
+
+// authority is the outcome of discovery.
+type authority struct {
+	*mcpauth.AuthServerMetadata
+	resource resourceMetadata
+	scopes   []string // to ask for
+}
+
+// discover finds the authorization server, and the scopes to ask it for.
+func (a *account) discover(ctx context.Context, held record) (*authority, error) {
+	c, refused, err := a.probe(ctx)
+	if err != nil {
+		return nil, err
+	}
+	resource, err := a.findResource(ctx, cmp.Or(c.metadataURL, held.MetadataURL))
+	if err != nil {
+		return nil, err
+	}
+	if !refused && resource.url == "" && a.conn.OAuth == nil {
+		return nil, api.Errorf(api.ValidationError, "Server '%s' does not ask for a login", a.name)
+	}
+	metadata, err := a.handler(resource, mcpauth.OAuthConfig{}).GetServerMetadata(ctx)
+	if err != nil {
+		return nil, err
+	}
+
+	scopes := a.oauth.Scopes
+	if len(scopes) == 0 {
+		scopes = c.scopes
+	}
+	if len(scopes) == 0 {
+		scopes = resource.Scopes
+	}
+	switch {
+	case held.Issuer == "" || held.Issuer == metadata.Issuer:
+		scopes = union(scopes, held.Scopes, held.Wanted)
+	case a.oauth.ClientID != "":
+		return nil, api.Errorf(api.ServerAuthRequired, "Server '%s' now names the issuer %q, but its clientId belongs to %q", a.name, metadata.Issuer, held.Issuer).
+			Suggest("Give the entry a clientId of the new issuer. To send it the present one, delete " + a.file.path)
+	}
+	return &authority{metadata, resource, scopes}, nil
+}
+
+// handler returns mcp-go's OAuth handler, aimed at the resource.
+func (a *account) handler(resource resourceMetadata, c mcpauth.OAuthConfig) *mcpauth.OAuthHandler {
+	c.HTTPClient, c.ProtectedResourceMetadataURL, c.PKCEEnabled = a.client(), resource.url, true
+	h := mcpauth.NewOAuthHandler(c)
+	h.SetBaseURL(cmp.Or(resource.Resource, a.origin()))
+	return h
+}
+
+func (a *account) origin() string { return a.url.Scheme + "://" + a.url.Host }
+
+// probe draws the server's challenge with a request that does nothing.
+func (a *account) probe(ctx context.Context) (c challenge, refused bool, err error) {
+	method, body := http.MethodPost, `{"jsonrpc":"2.0","id":"login","method":"ping"}`
+	if a.conn.Type == config.SSE {
+		method, body = http.MethodGet, ""
+	}
+	req, err := http.NewRequestWithContext(ctx, method, a.url.String(), strings.NewReader(body))
+	if err != nil {
+		return c, false, err
+	}
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Accept", "application/json, text/event-stream")
+	resp, err := a.client().Do(req)
+	if e, ok := errors.AsType[*url.Error](err); ok {
+		e.URL = a.origin() // the rest may hold a secret
+	}
+	if err != nil {
+		return c, false, err
+	}
+	defer resp.Body.Close()
+	return parseChallenge(resp.Header), resp.StatusCode == http.StatusUnauthorized, nil
+}
+
+// findResource returns empty metadata for a server of the 2025-03-26 revision,
+// which is its own authorization server.
+func (a *account) findResource(ctx context.Context, advertised string) (resourceMetadata, error) {
+	root := a.origin() + "/.well-known/oauth-protected-resource"
+	for _, address := range slices.Compact([]string{advertised, root + strings.TrimSuffix(a.url.EscapedPath(), "/"), root}) {
+		req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+		if err != nil || req.URL.Host == "" {
+			continue
+		}
+		m := resourceMetadata{url: address}
+		status, err := a.fetch(req, &m)
+		switch {
+		case err != nil:
+			return m, err
+		case status != http.StatusOK || m.Resource == "":
+			continue
+		case !a.within(m.Resource):
+			return m, fmt.Errorf("its metadata is for another resource, %q", m.Resource)
+		}
+		return m, nil
+	}
+	return resourceMetadata{}, nil
+}
+
+// within reports whether the server's URL is the resource, or lies under it.
+// Otherwise the server could have us fetch a token that is meant for another.
+func (a *account) within(resource string) bool {
+	u, err := url.Parse(resource)
+	return err == nil && sameOrigin(u, a.url) && strings.HasPrefix(a.url.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
+}
+
+// fetch decodes as much of the answer into v as fits it. Callers check the
+// fields that they need.
+func (a *account) fetch(req *http.Request, v any) (status int, err error) {
+	req.Header.Set("Accept", "application/json")
+	resp, err := a.client().Do(req)
+	if err != nil {
+		return 0, err
+	}
+	defer resp.Body.Close()
+	_ = json.UnmarshalRead(io.LimitReader(resp.Body, maxDocument), v, api.Lenient)
+	return resp.StatusCode, nil
+}

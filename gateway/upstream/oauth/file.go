@@ -1,0 +1,156 @@
+package oauth
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/gofrs/flock"
+
+	"mcpgw/api"
+	"mcpgw/config"
+)
+
+const formatVersion = 1
+
+// record is what is stored about one account.
+type record struct {
+	Version int `json:"version"`
+
+	// Only a login changes these, so a server that names another issuer later
+	// cannot draw a refresh token or a secret to it.
+	Issuer        string   `json:"issuer,omitzero"`
+	TokenEndpoint string   `json:"tokenEndpoint,omitzero"`
+	Resource      string   `json:"resource,omitzero"`
+	Scopes        []string `json:"scopes,omitempty"`
+	ClientID      string   `json:"clientId,omitzero"`
+	ClientSecret  string   `json:"clientSecret,omitzero"` // from registration; the config's is never copied
+	AuthMethod    string   `json:"authMethod,omitzero"`
+
+	AccessToken  string    `json:"accessToken,omitzero"`
+	RefreshToken string    `json:"refreshToken,omitzero"`
+	RenewAt      time.Time `json:"renewAt,omitzero"`
+
+	// What refused calls have asked of the next login.
+	MetadataURL string   `json:"metadataUrl,omitzero"`
+	Wanted      []string `json:"wanted,omitempty"`
+}
+
+func (r *record) due(now time.Time) bool {
+	return r.AccessToken == "" || !r.RenewAt.IsZero() && !now.Before(r.RenewAt)
+}
+
+// setToken keeps a token that is good for life, or for an unknown time if that is 0.
+func (r *record) setToken(access, refresh string, life time.Duration) {
+	r.AccessToken, r.RenewAt = access, time.Time{}
+	if refresh != "" {
+		r.RefreshToken = refresh
+	}
+	if life > 0 {
+		r.RenewAt = time.Now().Add(life - min(life/10, time.Minute))
+	}
+}
+
+// note adds a challenge to r, and reports whether it held anything new.
+func (r *record) note(c challenge) bool {
+	const mostScopes = 100
+	before := *r
+	if c.metadataURL != "" {
+		r.MetadataURL = c.metadataURL
+	}
+	if c.stepUp {
+		r.Wanted = union(r.Wanted, c.scopes)
+		r.Wanted = r.Wanted[:min(len(r.Wanted), mostScopes)]
+	}
+	return r.MetadataURL != before.MetadataURL || len(r.Wanted) != len(before.Wanted)
+}
+
+func union(lists ...[]string) []string {
+	all := slices.Concat(lists...)
+	slices.Sort(all)
+	return slices.Compact(all)
+}
+
+// file holds a record for every session and process that shares the folder.
+type file struct {
+	path string
+	last atomic.Pointer[snapshot]
+}
+
+type snapshot struct {
+	record
+	info fs.FileInfo
+}
+
+// cached returns the record as it is on disk, for the price of a stat. A file
+// that cannot be read counts as no login.
+func (f *file) cached() record {
+	info, err := os.Stat(f.path)
+	if err != nil {
+		return record{}
+	}
+	if s := f.last.Load(); s != nil && os.SameFile(s.info, info) && s.info.ModTime().Equal(info.ModTime()) && s.info.Size() == info.Size() {
+		return s.record
+	}
+	r, err := f.read()
+	if err == nil {
+		f.last.Store(&snapshot{r, info})
+	}
+	return r
+}
+
+// read returns an empty record for a file that is missing, damaged or in
+// another format, which the next login replaces.
+func (f *file) read() (record, error) {
+	data, err := os.ReadFile(f.path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return record{}, storeError(err)
+	}
+	var r record
+	if json.Unmarshal(data, &r) != nil || r.Version != formatVersion {
+		return record{}, nil
+	}
+	return r, nil
+}
+
+// write needs the lock that update holds.
+func (f *file) write(r record) error {
+	r.Version = formatVersion
+	defer f.last.Store(nil)
+	return storeError(config.WriteFile(f.path, api.Marshal(r)))
+}
+
+// update changes the record under a lock that holds across processes.
+func (f *file) update(ctx context.Context, change func(*record) error) error {
+	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+		return storeError(err)
+	}
+	lock := flock.New(f.path + ".lock")
+	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
+		return storeError(err)
+	}
+	defer lock.Close()
+
+	r, err := f.read()
+	if err != nil {
+		return err
+	}
+	before := api.Marshal(r)
+	if err := change(&r); err != nil || slices.Equal(before, api.Marshal(r)) {
+		return err
+	}
+	return f.write(r)
+}
+
+func storeError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return api.Errorf(api.StoreUnavailable, "Cannot keep the login: %v", err)
+}
