@@ -1,0 +1,44 @@
+package openapi
+
+import (
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"mcpgw/api"
+)
+
+// Compact returns a spec of the five operations with which an agent finds and
+// runs any tool. Its size does not depend on how many tools there are.
+func Compact(o Options) []byte {
+	d := newDocument("mcpgw", "Find a tool with discover, then run it with exec. Get its schema only if its params are not enough.", o)
+	d.Components.Responses["Envelope"] = d.response("The answer. Do not retry a failure whose error.sent is true.", mediaJSON,
+		typed("object").set("required", texts("success")).set("properties", object().
+			set("success", typed("boolean")).set("data", anyJSON()).set("metadata", typed("object")).set("error", typed("object"))))
+	envelope := &openapi3.ResponseRef{Ref: "#/components/responses/Envelope"}
+
+	for _, op := range []*api.Operation{api.Discover, api.ListTools, api.GetToolSchema, api.Exec, api.GetCall} {
+		out := d.operation(op.Method, op.Route, op.ID, op.Summary, op.ReadOnly)
+		out.Responses.Set("200", envelope)
+		out.Responses.Set("default", envelope)
+		fields := typed("object").set("properties", object())
+		for _, p := range op.Params {
+			// Nothing here opens a session.
+			if p.RESTOnly || p.Name == "session" {
+				continue
+			}
+			// Hints name operations as MCP mode does.
+			hint := strings.ReplaceAll(p.Hint, strings.ReplaceAll(api.GetCall.Command, " ", "-"), api.GetCall.ID)
+			if p.In == api.InField {
+				p.In = api.InQuery // a duration as text alone, since model APIs want one type
+				addField(fields, p, d.paramSchema(p).describe(hint))
+			} else {
+				out.AddParameter(d.parameter(p, hint, nil))
+			}
+		}
+		if op.HasFields() {
+			out.RequestBody = d.body(fields, nil, true)
+		}
+	}
+	return d.bytes()
+}

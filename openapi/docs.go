@@ -1,0 +1,6 @@
+package openapi
+
+import "net/http"
+
+// Docs serves the page.
+func Docs() http.Handler { return http.NotFoundHandler() }

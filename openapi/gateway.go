@@ -1,0 +1,233 @@
+package openapi
+
+import (
+	"fmt"
+	"net/http"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+
+	"mcpgw/api"
+)
+
+const introduction = "MCP servers behind plain HTTP and JSON. Start with `GET /discover`, then run what it finds with `POST /exec`. " +
+	"The examples work on `mcpgw serve --demo`.\n\n" +
+	"An answer is `{success, data, metadata}` or `{success, error}`. " +
+	"When `error.sent` is true the call may have run, so a retry could run it twice."
+
+// Gateway returns the spec of the gateway's own routes.
+func Gateway(o Options) []byte {
+	d := newDocument("mcpgw", introduction, o)
+	d.Components.SecuritySchemes["apiKey"] = &openapi3.SecuritySchemeRef{Value: &openapi3.SecurityScheme{
+		Type: "apiKey", In: "header", Name: "X-API-Key", Description: "The same key, in a header of its own.",
+	}}
+	d.Security = append(d.Security, openapi3.SecurityRequirement{"apiKey": {}})
+	d.Tags = openapi3.Tags{
+		{Name: "discovery", Description: "Find a tool on any server."},
+		{Name: "servers", Description: "The configured MCP servers and their health."},
+		{Name: "tools", Description: "List, inspect and run tools."},
+		{Name: "resources", Description: "What servers offer to read."},
+		{Name: "prompts", Description: "Servers' prompt templates."},
+		{Name: "calls", Description: "Poll, page, answer and cancel stored calls."},
+		{Name: "sessions", Description: "Private server processes for one caller."},
+		{Name: "links", Description: "Base URLs for agents that can only fetch."},
+		{Name: "gateway", Description: "The guide, specs, probes and MCP endpoint, which have no envelope."},
+	}
+	for _, op := range api.Operations {
+		d.addOperation(op)
+	}
+	d.addLinked(api.ExecByGet)
+	d.addBareRoutes()
+	return d.bytes()
+}
+
+// tag files an operation by the most specific noun of its route.
+func tag(op *api.Operation) string {
+	switch op {
+	case api.Discover, api.Search, api.Recommend:
+		return "discovery"
+	case api.SearchTools, api.Exec, api.ExecByGet, api.Batch:
+		return "tools"
+	}
+	segments := strings.Split(op.Route, "/")
+	if len(segments) > 3 && slices.Contains([]string{"tools", "resources", "prompts"}, segments[3]) {
+		return segments[3]
+	}
+	return segments[1]
+}
+
+func (d *document) addOperation(op *api.Operation) {
+	description := strings.TrimSpace(op.Summary + " " + op.Doc)
+	if op.Command != "" && !d.v30 {
+		description += "\n\nCommand: `mcpgw " + op.Command + "`"
+	}
+	out := d.operation(op.Method, op.Route, op.ID, description, op.ReadOnly)
+	out.Summary, out.Tags = op.Summary, []string{tag(op)}
+	d.addInputs(out, op)
+
+	// An operation whose answer can be paged also takes jq, or repeats a call that did.
+	has := func(t reflect.Type) bool { return slices.Contains(op.Results, t) }
+	shaped := has(reflect.TypeFor[api.Page]())
+	var shapes []*node
+	for _, t := range op.Results {
+		shapes = append(shapes, d.shape(t))
+	}
+	if shaped {
+		shapes = append(shapes, anyJSON().describe("With jq, the expression's output."))
+	}
+	data := shapes[0]
+	if len(shapes) > 1 {
+		data = object().set("anyOf", array(shapes...))
+	}
+	ok := d.response("It succeeded.", mediaJSON, d.define(pascal(op.ID)+"Reply", d.success(data)))
+	out.Responses.Set("200", ok)
+	if shaped && has(reflect.TypeFor[api.CallStatus]()) {
+		out.Responses.Set("202", d.response("The call is still running, and metadata.next polls it.", mediaJSON, d.pending()))
+		if op.Method == http.MethodPost {
+			ok.Value.Content["text/event-stream"] = &openapi3.MediaType{Schema: d.schema(
+				typed("string").describe("Any number of progress events, then one result event that holds the envelope."))}
+		}
+	}
+	d.addErrors(out, slices.Concat(op.Errors, api.CommonErrors))
+}
+
+func (d *document) pending() *node {
+	const name = "Pending"
+	if d.schemas.get(name) != nil {
+		return refTo(name)
+	}
+	return d.define(name, d.success(shapeOf[api.CallStatus](d)))
+}
+
+// addErrors gives each status a response that lists its codes.
+func (d *document) addErrors(out *openapi3.Operation, codes []api.Code) {
+	slices.Sort(codes)
+	lines := map[int][]string{}
+	for _, code := range slices.Compact(codes) {
+		lines[code.Status()] = append(lines[code.Status()], fmt.Sprintf("- `%s`: %s", code, code.Meaning()))
+	}
+	for status, list := range lines {
+		response := d.response(strings.Join(list, "\n"), mediaJSON, d.failure())
+		if status == http.StatusTooManyRequests {
+			response.Value.Headers = openapi3.Headers{"Retry-After": {Value: &openapi3.Header{Parameter: openapi3.Parameter{
+				Description: "Seconds to wait.", Schema: d.schema(typed("integer")),
+			}}}}
+		}
+		out.Responses.Set(strconv.Itoa(status), response)
+	}
+	out.Responses.Set("default", d.response("Any other failure.", mediaJSON, d.failure()))
+}
+
+func (d *document) addInputs(out *openapi3.Operation, op *api.Operation) {
+	fields, example := typed("object").set("properties", object()), object()
+	for _, p := range op.Params {
+		schema := d.paramSchema(p)
+		var sample *node
+		if p.Example != "" {
+			sample = parse(p.JSON(p.Example))
+		}
+		switch p.In {
+		case api.InField:
+			addField(fields, p, schema.describe(p.Doc))
+			example.set(p.Name, sample)
+		case api.InBody:
+			out.RequestBody = d.body(schema.describe(p.Doc), sample, p.Required)
+		default:
+			out.AddParameter(d.parameter(p, p.Doc, sample))
+		}
+		if p.Header != "" {
+			out.AddParameter(&openapi3.Parameter{Name: p.Header, In: "header", Description: "The same as " + p.Name + ".", Schema: d.schema(d.paramSchema(p))})
+		}
+	}
+	textArg := "^" + strings.ReplaceAll(api.TextArgPrefix, ".", `\.`)
+	switch {
+	case op.HasFields():
+		if op.TextArgs {
+			fields.set("patternProperties", object().set(textArg, typed("string").describe("One argument as text, typed by the tool's schema.")))
+		}
+		fields.set("additionalProperties", boolean(false))
+		out.RequestBody = d.body(d.define(pascal(op.ID)+"Input", fields), example, fields.get("required") != nil)
+	case op.TextArgs:
+		// An exploded object is how OpenAPI spells parameters of any name.
+		out.AddParameter(&openapi3.Parameter{
+			Name: "textArgs", In: "query", Style: "form", Explode: new(true), Example: object(),
+			Description: `Arguments as text, each a parameter of its own: {"arg.message":"hello"} is sent as arg.message=hello.`,
+			Schema:      d.schema(typed("object").set("additionalProperties", typed("string"))),
+		})
+	}
+}
+
+func addField(fields *node, p api.Param, schema *node) {
+	fields.get("properties").set(p.Name, schema)
+	if p.Required {
+		fields.add("required", text(p.Name))
+	}
+}
+
+func (d *document) body(schema, example *node, required bool) *openapi3.RequestBodyRef {
+	return &openapi3.RequestBodyRef{Value: &openapi3.RequestBody{Required: required, Content: d.content(mediaJSON, schema, example)}}
+}
+
+// parameter describes a parameter of the path or the query.
+func (d *document) parameter(p api.Param, description string, example *node) *openapi3.Parameter {
+	out := &openapi3.Parameter{Name: p.Name, In: "query", Required: p.Required, Description: description}
+	if p.In == api.InPath {
+		out.In = "path"
+	}
+	if p.Kind.IsJSON() {
+		out.Content = d.content(mediaJSON, d.paramSchema(p), example)
+		return out
+	}
+	out.Schema = d.schema(d.paramSchema(p))
+	if example != nil {
+		out.Example = example
+	}
+	return out
+}
+
+func (d *document) paramSchema(p api.Param) *node {
+	switch p.Kind {
+	case api.Boolean:
+		return typed("boolean")
+	case api.Integer:
+		return typed("integer").set("minimum", number(1))
+	case api.Object:
+		return typed("object").set("additionalProperties", boolean(true))
+	case api.Strings:
+		return shapeOf[[]string](d)
+	case api.Steps:
+		return shapeOf[[]api.Step](d)
+	case api.Duration:
+		if p.In == api.InField && !d.v30 {
+			return object().set("type", texts("string", "number"))
+		}
+	}
+	if p.Enum != nil {
+		return typed("string").set("enum", texts(p.Enum...))
+	}
+	return typed("string")
+}
+
+// addLinked describes a GET operation as it is under a link. One stands for all.
+func (d *document) addLinked(op *api.Operation) {
+	out := d.operation(op.Method, "/l/{token}"+op.Route, op.ID+"UnderLink",
+		"Every GET operation works under a link in this way: it needs no header, and errors come with status 200. "+
+			"maxTokens defaults to 1000 and wait to 25s, and every URL returned stays under the link.", false)
+	out.Summary, out.Tags, out.Security = "Run a tool under a link.", []string{"links"}, openapi3.NewSecurityRequirements()
+	out.AddParameter(d.param(*api.RevokeLink.Param("token")))
+	d.addInputs(out, op)
+	out.Responses.Set("200", d.response("A success or a failure, which success tells apart.", mediaJSON,
+		object().set("anyOf", array(refTo(pascal(op.ID)+"Reply"), d.failure()))))
+	out.Responses.Set("202", d.Paths.Value(op.Route).Get.Responses.Value("202"))
+}
+
+// param describes a parameter whose example is a string.
+func (d *document) param(p api.Param) *openapi3.Parameter {
+	if p.Example == "" {
+		return d.parameter(p, p.Doc, nil)
+	}
+	return d.parameter(p, p.Doc, text(p.Example))
+}
