@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
@@ -44,7 +45,7 @@ func Failure(err error) Answer {
 // Do runs an operation. Whatever goes wrong, the answer is an envelope. If
 // progress is not nil, it is called with each report until Do returns.
 func (c *Client) Do(ctx context.Context, op *api.Operation, values api.Values, progress func(api.Progress)) Answer {
-	if err := checkPath(op, values); err != nil {
+	if err := check(op, values); err != nil {
 		return Failure(err)
 	}
 	accept := "application/json"
@@ -108,12 +109,17 @@ func (c *Client) send(ctx context.Context, method, target string, body []byte, a
 	return c.Transport.RoundTrip(req)
 }
 
-// checkPath refuses the one bad input that a URL cannot carry to the gateway.
-func checkPath(op *api.Operation, values api.Values) error {
+// check refuses the few bad values that a request cannot carry to the gateway.
+func check(op *api.Operation, values api.Values) error {
 	var violations []api.Violation
 	for _, p := range op.Params {
 		if p.In == api.InPath && values[p.Name] == "" {
 			violations = append(violations, api.Violation{Path: p.Name, Message: "is required"})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if op.HasFields() && !utf8.ValidString(values[name]) {
+			violations = append(violations, api.Violation{Path: name, Message: "is not UTF-8 text"})
 		}
 	}
 	if violations != nil {

@@ -13,7 +13,7 @@ import (
 // never holds the key: options are further words for curl, already quoted, that
 // say where the shell finds the key and the socket.
 func (c *Client) Curl(op *api.Operation, values api.Values, options ...string) (string, error) {
-	if err := checkPath(op, values); err != nil {
+	if err := check(op, values); err != nil {
 		return "", err
 	}
 	words := []string{"curl", "-sS"}
