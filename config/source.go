@@ -1,0 +1,165 @@
+package config
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"mcpgw/api"
+)
+
+const (
+	configVariable = "MCP_CONFIG"
+	projectFile    = ".mcp-cli.json"
+	maxFileBytes   = 32 << 20
+)
+
+// Source is where a config file is.
+type Source struct {
+	Path    string
+	Project bool // found by walking up from the current folder, so it needs trust
+}
+
+// Find returns the first config file of: explicit, MCP_CONFIG, the project's,
+// and the user's own.
+func Find(explicit string) (Source, error) {
+	s, err := FindOrNew(explicit)
+	if err == nil && !exists(s.Path) {
+		if cmp.Or(explicit, os.Getenv(configVariable)) != "" {
+			return Source{}, readError(s.Path, fs.ErrNotExist)
+		}
+		return Source{}, api.Errorf(api.ConfigNotFound, "No config file: there is no %s here or above, and no %s", projectFile, s.Path).
+			Suggest("Try: mcpgw servers add NAME -- COMMAND, mcpgw servers import, or mcpgw --demo")
+	}
+	return s, err
+}
+
+// FindOrNew is Find, but where there is no file it names the one that
+// [Source.Add] and [Source.Import] will create.
+func FindOrNew(explicit string) (Source, error) {
+	if path := cmp.Or(explicit, os.Getenv(configVariable)); path != "" {
+		path, err := absolute(path)
+		return Source{Path: path}, err
+	}
+	if dir, err := os.Getwd(); err == nil {
+		for below := ""; dir != below; below, dir = dir, filepath.Dir(dir) {
+			if path := filepath.Join(dir, projectFile); exists(path) {
+				return Source{Path: path, Project: true}, nil
+			}
+		}
+	}
+	path, err := userFile()
+	return Source{Path: path}, err
+}
+
+// userFile returns the user's own file, or where a new one belongs.
+func userFile() (string, error) {
+	xdg := os.Getenv("XDG_CONFIG_HOME")
+	home, _ := os.UserHomeDir()
+	if xdg == "" && home == "" {
+		return "", api.Errorf(api.ConfigNotFound, "No config file, and no home folder to look in").Suggest("Try: mcpgw --config FILE")
+	}
+	standard := filepath.Join(cmp.Or(xdg, filepath.Join(home, ".config")), "mcp-cli", "config.json")
+	dotted := filepath.Join(home, ".mcp-cli", "config.json")
+	if !exists(standard) && home != "" && (xdg == "" || exists(dotted)) {
+		return absolute(dotted)
+	}
+	return absolute(standard)
+}
+
+// exists counts a dangling link, so that it is reported and not passed over.
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+// absolute also expands a leading ~, which no shell does in --config=~/x.
+func absolute(path string) (string, error) {
+	home, rest, err := cutTilde(path)
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(home + rest)
+}
+
+// Identity returns a hash of all that makes the same file load differently for
+// two callers: its path, its need for trust, and the values of the variables
+// that it names or that override it. It parses nothing, so it is quick and works
+// on any file.
+func (s Source) Identity() (string, error) {
+	path, err := absolute(s.Path)
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, s := range settings(new(reader), new(Config)) {
+		names = append(names, s.variable)
+	}
+	data, _ := readFile(path) // Load reports a file that cannot be read
+	text, _ := Text(data)
+	for rest := range bytes.SplitSeq(text, []byte("${")) {
+		rest = bytes.TrimPrefix(rest, []byte(envPrefix))
+		if end := bytes.IndexAny(rest, ":}\n"); end > 0 {
+			names = append(names, string(rest[:end]))
+		}
+	}
+	slices.Sort(names)
+	facts := fmt.Appendf(nil, "%s\x00%t", path, s.Project)
+	for _, name := range slices.Compact(names) {
+		if value, ok := os.LookupEnv(name); ok {
+			facts = fmt.Appendf(facts, "\x00%s=%s", name, value)
+		}
+	}
+	return digest(facts), nil
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:16])
+}
+
+// readFile refuses pipes and devices, which may never end and cannot be read twice.
+func readFile(path string) ([]byte, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%s is not a regular file", path)
+	case info.Size() > maxFileBytes:
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
+	}
+	return os.ReadFile(path)
+}
+
+func readError(path string, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return api.Errorf(api.ConfigNotFound, "Config file %s does not exist", path).
+			Suggest("Check the path, or try: mcpgw servers init --path " + api.ShellQuote(path))
+	}
+	return api.Errorf(api.ConfigInvalid, "Cannot read the config file: %v", err)
+}
+
+// baseFolder returns where a file's relative paths start: its folder, or for an
+// editor's file, the workspace that holds that folder.
+func baseFolder(path string) string {
+	dir := filepath.Dir(path)
+	if slices.Contains([]string{".vscode", ".cursor", ".roo"}, filepath.Base(dir)) {
+		return filepath.Dir(dir)
+	}
+	return dir
+}
+
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,117 @@
+package config
+
+import (
+	"bytes"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"mcpgw/api"
+)
+
+type kind uint8
+
+const (
+	null   kind = iota
+	quoted      // text
+	bare        // a number or a boolean
+	list
+	object
+)
+
+// node is a JSON or YAML value. A scalar keeps its text as written, and an object
+// its order and any duplicate keys. A nil node is a key that was left out.
+type node struct {
+	key  string // its name in the object that holds it
+	line int    // 0 if it is not from the file
+	kind kind
+	text string
+	kids []*node
+}
+
+func textNode(key, text string) *node { return &node{key: key, kind: quoted, text: text} }
+
+func (n *node) is(k kind) bool { return n != nil && n.kind == k }
+
+func (n *node) unset() bool { return n == nil || n.kind == null }
+
+// member returns the member with a fixed key, whatever its case, or nil.
+func (n *node) member(key string) *node {
+	if n.is(object) {
+		for _, kid := range n.kids {
+			if strings.EqualFold(kid.key, key) {
+				return kid
+			}
+		}
+	}
+	return nil
+}
+
+// first returns the first of several members that is set, or nil.
+func (n *node) first(keys ...string) *node {
+	for _, key := range keys {
+		if kid := n.member(key); !kid.unset() {
+			return kid
+		}
+	}
+	return nil
+}
+
+// Text returns a file's bytes as UTF-8 with no byte order mark. The bytes are
+// UTF-8, or UTF-16 with a mark.
+func Text(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
+	if err != nil {
+		return nil, fmt.Errorf("line %d: the text is not UTF-8; save the file as UTF-8", lineAt(text, len(text)))
+	}
+	return text, nil
+}
+
+func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte("\n")) }
+
+// A syntax reads and edits one kind of file. An edit addresses an object by the
+// exact keys that lead to it, and keeps the rest of the text.
+type syntax interface {
+	parse(text []byte) (*node, error)
+	add(text []byte, path []string, member *node) ([]byte, error)
+	remove(text []byte, path []string, key string) ([]byte, error)
+	blank() []byte // a config with no servers
+}
+
+func syntaxOf(path string) syntax {
+	if slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))) {
+		return yamlSyntax{}
+	}
+	return jsonSyntax{}
+}
+
+// document is a parsed config file.
+type document struct {
+	path string
+	text []byte
+	root *node // an object
+}
+
+func parseDocument(path string, data []byte) (*document, error) {
+	text, err := Text(data)
+	if err != nil {
+		return nil, api.Errorf(api.ConfigParseError, "%s: %v", path, err)
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, api.Errorf(api.ConfigParseError, "%s is empty", path).
+			Suggest("Try: mcpgw servers init --force --path " + api.ShellQuote(path))
+	}
+	root, err := syntaxOf(path).parse(text)
+	if err != nil {
+		return nil, api.Errorf(api.ConfigParseError, "%s: %v", path, err)
+	}
+	if !root.is(object) {
+		return nil, api.Errorf(api.ConfigParseError, `%s: line %d: the file must hold an object with "servers"`, path, max(1, root.line))
+	}
+	return &document{path, text, root}, nil
+}
