@@ -138,7 +138,7 @@ func (r *reader) definitions(root *node) (all []definition) {
 				}
 			}
 			if lines[def.name] > 0 {
-				r.failf(n, "duplicate server; it is also on line %d", lines[def.name])
+				r.failf(n, "duplicate server%s", alsoOn(lines[def.name]))
 			}
 			lines[def.name] = n.line
 			if !n.isComment() {

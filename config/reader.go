@@ -60,10 +60,17 @@ func (r *reader) distinct(members []*node, identity func(key string) string) {
 	lines := map[string]int{}
 	for _, m := range members {
 		if line, ok := lines[identity(m.key)]; ok {
-			r.failf(m, "duplicate key; it is also on line %d", line)
+			r.failf(m, "duplicate key%s", alsoOn(line))
 		}
 		lines[identity(m.key)] = m.line
 	}
+}
+
+func alsoOn(line int) string {
+	if line == 0 {
+		return ""
+	}
+	return fmt.Sprintf("; it is also on line %d", line)
 }
 
 // fields checks an object that other clients share. Their keys are ignored, but

@@ -20,8 +20,12 @@ func serverKeys() []string {
 		"type", "description", "enabled", "timeout", "eager", "poolSize", "shared",
 		"command", "args", "env", "cwd", "url", "apiKey", "headers", "oauth",
 		"allowedTools", "disabledTools", "readOnlyTools",
-		"disabled", "transport", "transportType", "serverUrl", "httpUrl", "envFile", "auth", "includeTools", "excludeTools",
+		"disabled", "transport", "transportType", "serverUrl", "httpUrl", "envFile", "auth", "includeTools", "enabledTools", "excludeTools",
 	}
+}
+
+func oauthKeys() []string {
+	return []string{"clientId", "clientSecret", "clientMetadataUrl", "scopes", "redirectUri", "grant", "scope", "callbackPort", "enabled"}
 }
 
 // server reads one entry, with a reader of its own to hold its fault. It also
@@ -38,7 +42,7 @@ func (r *reader) server(def definition, defaultTimeout time.Duration) (s *Server
 func (def definition) fields() *node {
 	n := &node{line: def.line, kind: def.kind, kids: slices.Clone(def.kids)}
 	if nested := n.member("transport"); nested.is(object) {
-		n.kids = slices.DeleteFunc(n.kids, func(kid *node) bool { return kid == nested })
+		n.kids = n.without("transport")
 		n.inherit(nested)
 	}
 	return n
@@ -57,7 +61,7 @@ func (r *reader) readServer(def definition) *Server {
 		Enabled:       (enabled == nil || r.boolean(enabled)) && !disabled,
 		Timeout:       r.duration(n.member("timeout"), def.section.timeoutUnit(r.trimmed(n.member("timeout")))),
 		Eager:         r.boolean(n.member("eager")),
-		AllowedTools:  r.allowList(cmp.Or(n.member("allowedTools"), n.member("includeTools"))),
+		AllowedTools:  r.allowList(cmp.Or(n.member("allowedTools"), n.member("includeTools"), n.member("enabledTools"))),
 		DisabledTools: append(r.names(n.member("disabledTools")), r.names(n.member("excludeTools"))...),
 		ReadOnlyTools: r.names(n.member("readOnlyTools")),
 	}
@@ -150,10 +154,7 @@ func (r *reader) readProcess(entry *node, c *Connection) {
 	}
 	argv = append(argv, r.arguments(entry.member("args"))...)
 	r.secrets.commandLine(argv)
-	c.Command, c.Args, c.Dir = argv[0], argv[1:], r.dir
-	if cwd := entry.member("cwd"); !cwd.unset() || cwd != nil && cwd.text == "~" {
-		c.Dir = resolve(r.dir, r.verbatim(cwd))
-	}
+	c.Command, c.Args, c.Dir = argv[0], argv[1:], resolve(r.dir, r.text(entry.member("cwd")))
 	if filepath.Base(c.Command) != c.Command {
 		c.Command = resolve(c.Dir, c.Command)
 	}
@@ -261,7 +262,7 @@ func (r *reader) oauth(entry *node) *OAuth {
 		}
 		return nil
 	}
-	r.fields(n, "clientId", "clientSecret", "clientMetadataUrl", "scopes", "redirectUri", "grant", "scope", "callbackPort", "enabled")
+	r.fields(n, oauthKeys()...)
 	o := &OAuth{
 		ClientID:          r.trimmed(n.member("clientId")),
 		ClientSecret:      r.trimmed(n.member("clientSecret")),

@@ -62,6 +62,20 @@ func (n *node) first(keys ...string) *node {
 	return nil
 }
 
+// without returns an object's members but for a fixed key.
+func (n *node) without(key string) []*node {
+	return slices.DeleteFunc(slices.Clone(n.kids), func(kid *node) bool { return strings.EqualFold(kid.key, key) })
+}
+
+func (n *node) clone() *node {
+	c := *n
+	c.kids = make([]*node, len(n.kids))
+	for i, kid := range n.kids {
+		c.kids[i] = kid.clone()
+	}
+	return &c
+}
+
 // Text returns a file's bytes as UTF-8 with no byte order mark. The bytes are
 // UTF-8, or UTF-16 with a mark.
 func Text(data []byte) ([]byte, error) {

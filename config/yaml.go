@@ -68,6 +68,9 @@ func (yamlSyntax) parse(text []byte) (*node, error) {
 			for pair := range slices.Chunk(y.Content, 2) {
 				kid := convert(pair[1])
 				kid.key, kid.line = cmp.Or(pair[0].Alias, pair[0]).Value, pair[0].Line
+				if kid.key == "cwd" && kid.text == "~" { // the home folder, not null
+					kid.kind = quoted
+				}
 				switch {
 				case pair[0].ShortTag() != "!!merge":
 					n.kids = append(n.kids, kid)

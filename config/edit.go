@@ -1,0 +1,274 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mcpgw/api"
+)
+
+// InitOptions says where Init writes: to Path, or else here if Local, or else to
+// MCP_CONFIG or the user's own file.
+type InitOptions struct {
+	Path  string
+	Local bool
+	Force bool // replace a file that exists
+}
+
+// Created reports on Init.
+type Created struct {
+	Path    string `json:"path"`
+	Created bool   `json:"created"`
+}
+
+// Init writes a config with no servers, and trusts it.
+func Init(home string, opts InitOptions) (Created, error) {
+	path := opts.Path
+	if opts.Local {
+		path = cmp.Or(path, projectFile)
+	}
+	var err error
+	if path = cmp.Or(path, os.Getenv(configVariable)); path == "" {
+		path, err = userFile()
+	} else {
+		path, err = absolute(path)
+	}
+	if err != nil {
+		return Created{}, err
+	}
+	unlock, err := lock(home)
+	if err != nil {
+		return Created{}, err
+	}
+	defer unlock()
+	if exists(path) && !opts.Force {
+		return Created{}, api.Errorf(api.ValidationError, "%s already exists", path).Suggest("Add --force to replace it")
+	}
+	if err := save(home, path, syntaxOf(path).blank(), true); err != nil {
+		return Created{}, err
+	}
+	return Created{Path: path, Created: true}, nil
+}
+
+// Entry is a server to add, as typed on a command line. It is written as it is,
+// so a ${VAR} in it stays a reference.
+type Entry struct {
+	Name        string
+	Type        string // inferred if empty
+	Description string
+	Command     string
+	Args        []string
+	Env         []string // K=V
+	URL         string
+	APIKey      string
+	Headers     []string // K:V
+	Disabled    bool
+}
+
+// Edited reports on Add or Remove.
+type Edited struct {
+	Path    string `json:"path"`
+	Name    string `json:"name"`
+	Added   bool   `json:"added,omitzero"`
+	Removed bool   `json:"removed,omitzero"`
+}
+
+// Add writes a new server into the file, which it creates if need be.
+func (s Source) Add(home string, e Entry) (Edited, error) {
+	// A project's file moves with the project; any other must remember where
+	// the command's relative paths start.
+	entry, err := e.node(!s.Project && filepath.Base(s.Path) != projectFile)
+	if err != nil {
+		return Edited{}, err
+	}
+	path, err := s.edit(home, func(d *document) error {
+		if _, taken := d.find(e.Name); taken {
+			return api.Errorf(api.ServerAlreadyExists, "Server '%s' is already in %s", e.Name, d.path).
+				Suggest("Choose another name, or try: mcpgw servers remove " + api.ShellQuote(e.Name))
+		}
+		return d.add(entry)
+	})
+	return Edited{Path: path, Name: e.Name, Added: err == nil}, err
+}
+
+// node returns the entry as it is to be written, once it is known to load.
+func (e Entry) node(recordDir bool) (*node, error) {
+	env, envErr := pairsNode("env", e.Env, "=", strings.Clone)
+	headers, headersErr := pairsNode("headers", e.Headers, ":", strings.TrimSpace)
+	if err := cmp.Or(envErr, headersErr); err != nil {
+		return nil, err
+	}
+	args := &node{key: "args", kind: list}
+	for _, arg := range e.Args {
+		args.kids = append(args.kids, textNode("", arg))
+	}
+	n := &node{key: e.Name, kind: object, kids: slices.DeleteFunc([]*node{
+		textNode("type", e.Type), textNode("description", e.Description),
+		textNode("command", e.Command), args, env,
+		textNode("url", e.URL), textNode("apiKey", e.APIKey), headers,
+	}, func(kid *node) bool { return kid.text == "" && len(kid.kids) == 0 })}
+
+	dir, err := os.Getwd()
+	if err != nil {
+		return nil, err
+	}
+	server, unresolved := newReader("", fileLog{}).server(definition{node: n, name: e.Name, dir: dir, section: section{node: new(node)}}, 0)
+	if server.Fault != nil && !unresolved {
+		return nil, api.Errorf(api.ValidationError, "Cannot add %s", server.Fault.Message).
+			Suggest("Try: mcpgw servers add NAME -- COMMAND ARGS, or mcpgw servers add NAME --url URL")
+	}
+	unused := n.first("command", "args", "env")
+	if e.URL == "" || server.Type == Stdio && e.Command != "" {
+		unused = n.first("url", "apiKey", "headers")
+	}
+	if unused != nil {
+		return nil, api.Errorf(api.ValidationError, "Cannot add server '%s': type %s has no use for %q", e.Name, server.Type, unused.key)
+	}
+	if server.Fault == nil {
+		n.kids = slices.Insert(n.without("type"), 0, textNode("type", string(server.Type)))
+	}
+	if recordDir && e.Command != "" {
+		n.kids = append(n.kids, textNode("cwd", escapeReferences(dir)))
+	}
+	if e.Disabled {
+		n.kids = append(n.kids, &node{key: "enabled", kind: bare, text: "false"})
+	}
+	return n, nil
+}
+
+func pairsNode(key string, pairs []string, separator string, trim func(string) string) (*node, error) {
+	n := &node{key: key, kind: object}
+	for i, pair := range pairs {
+		name, value, ok := strings.Cut(pair, separator)
+		if !ok { // what was typed may be a secret
+			return nil, api.Errorf(api.ValidationError, "Item %d of %s is not NAME%sVALUE", i+1, key, separator)
+		}
+		n.kids = append(n.kids, textNode(trim(name), trim(value)))
+	}
+	return n, nil
+}
+
+// Remove takes a server out of the file. Comments around its entry stay.
+func (s Source) Remove(home, name string) (Edited, error) {
+	path, err := s.edit(home, func(d *document) error {
+		if def, ok := d.find(name); ok {
+			return d.rewrite(syntaxOf(d.path).remove(d.text, def.section.path, def.key))
+		}
+		var similar []string
+		for _, def := range d.definitions() {
+			if within(squash(name), squash(def.name), 2) {
+				similar = append(similar, def.name)
+			}
+		}
+		return api.Errorf(api.ServerNotFound, "Server '%s' is not in %s", name, d.path).
+			Suggest("Try: mcpgw servers list --include-disabled").Near(similar)
+	})
+	return Edited{Path: path, Name: name, Removed: err == nil}, err
+}
+
+// edit changes the file under the lock, starting from a blank one if there is
+// none, and returns its absolute path. A file that was not trusted stays so.
+func (s Source) edit(home string, change func(*document) error) (string, error) {
+	path, err := absolute(s.Path)
+	if err != nil {
+		return "", err
+	}
+	unlock, err := lock(home)
+	if err != nil {
+		return path, err
+	}
+	defer unlock()
+	data, err := readFile(path)
+	trusted := err == nil && checkTrust(home, path, data) == nil
+	if !exists(path) {
+		data, trusted = syntaxOf(path).blank(), true
+	} else if err != nil {
+		return path, readError(path, err)
+	}
+	d, err := parseDocument(path, data)
+	if err != nil {
+		return path, err
+	}
+	before := string(d.text)
+	if err := change(d); err != nil || string(d.text) == before && exists(path) {
+		return path, err
+	}
+	return path, save(home, path, d.text, trusted)
+}
+
+// save writes through a link and keeps the file's mode. It needs the lock. Trust
+// comes first, so that no reader sees the new content without it.
+func save(home, path string, data []byte, trust bool) error {
+	target, mode := path, privateFile
+	info, err := os.Stat(path)
+	switch {
+	case err == nil && !info.Mode().IsRegular():
+		err = errors.New("it is not a regular file")
+	case err == nil && info.Mode()&0o200 == 0:
+		err = errors.New("it is read-only")
+	case err == nil:
+		mode = info.Mode().Perm()
+		target, err = filepath.EvalSymlinks(path)
+	case errors.Is(err, fs.ErrNotExist):
+		err = os.MkdirAll(filepath.Dir(path), privateFolder)
+	}
+	if err == nil && trust {
+		err = addTrust(home, path, data)
+	}
+	if err == nil {
+		err = replaceFile(target, data, mode)
+	}
+	if err != nil {
+		return api.Errorf(api.ConfigInvalid, "Cannot write %s: %v", path, err)
+	}
+	return nil
+}
+
+// definitions ignores faults, so that a file with one can still be edited.
+func (d *document) definitions() []definition {
+	return newReader(d.path, fileLog{}).definitions(d.root)
+}
+
+func (d *document) find(name string) (definition, bool) {
+	for _, def := range d.definitions() {
+		if def.name == name {
+			return def, true
+		}
+	}
+	return definition{}, false
+}
+
+// add puts an entry in the file's first section of servers, or in a new one.
+func (d *document) add(entry *node) error {
+	for _, s := range sections(d.root) {
+		switch {
+		case s.project != "":
+		case s.is(object), s.is(null):
+			return d.rewrite(syntaxOf(d.path).add(d.text, s.path, entry))
+		default:
+			return d.rewrite(nil, errNotEditable)
+		}
+	}
+	return d.rewrite(syntaxOf(d.path).add(d.text, nil, &node{key: "servers", kind: object, kids: []*node{entry}}))
+}
+
+// rewrite takes an edit's result, unless it no longer parses, as when it removed a
+// YAML anchor that is in use.
+func (d *document) rewrite(text []byte, err error) error {
+	var root *node
+	if err == nil {
+		if root, err = syntaxOf(d.path).parse(text); err != nil {
+			err = errors.New("other parts of the file depend on that entry")
+		}
+	}
+	if err != nil {
+		return api.Errorf(api.ConfigInvalid, "Cannot edit %s: %v", d.path, err).Suggest("Edit the file by hand")
+	}
+	d.text, d.root = text, root
+	return nil
+}

@@ -1,0 +1,169 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"mcpgw/api"
+)
+
+// Imported reports on Import.
+type Imported struct {
+	Path    string           `json:"path"`
+	Servers []ImportedServer `json:"servers"`
+}
+
+// ImportedServer says what became of one server, or of a file that could not be read.
+type ImportedServer struct {
+	Name   string `json:"name,omitzero"`
+	From   string `json:"from"`
+	Status string `json:"status"`          // imported, skipped or failed
+	Reason string `json:"reason,omitzero"` // for an imported server, what it still needs
+}
+
+// Import copies the servers of another client's file, or if file is empty, of
+// every client that it finds. It creates our file if need be, and never writes
+// the value of a reference.
+func (s Source) Import(home, file string) (Imported, error) {
+	report := Imported{Servers: []ImportedServer{}}
+	files := []string{file}
+	if file == "" {
+		files = clientFiles()
+	}
+	if len(files) == 0 {
+		return report, api.Errorf(api.ConfigNotFound, "Found no config of Claude Desktop, Claude Code, Cursor, VS Code or Cline").
+			Suggest("Try: mcpgw servers import FILE")
+	}
+	var err error
+	report.Path, err = s.edit(home, func(d *document) error {
+		for _, path := range files {
+			from, definitions, err := readClient(path)
+			if err != nil && file != "" {
+				return err
+			} else if err != nil {
+				report.Servers = append(report.Servers, ImportedServer{From: path, Status: "failed", Reason: err.Error()})
+			}
+			for _, def := range definitions {
+				outcome, err := d.adopt(from, def)
+				if err != nil {
+					return err
+				}
+				report.Servers = append(report.Servers, outcome)
+			}
+		}
+		return nil
+	})
+	return report, err
+}
+
+// clientFiles returns the files of other clients that exist: this project's, then
+// the user's.
+func clientFiles() (files []string) {
+	look := func(folder func() (string, error), paths ...string) {
+		dir, err := folder()
+		for _, path := range paths {
+			if path = filepath.Join(dir, path); err == nil && exists(path) && !slices.Contains(files, path) {
+				files = append(files, path)
+			}
+		}
+	}
+	look(os.Getwd, ".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")
+	look(os.UserConfigDir, "Claude/claude_desktop_config.json")
+	look(os.UserHomeDir, ".claude.json", ".cursor/mcp.json", ".cline/data/settings/cline_mcp_settings.json")
+	for _, editor := range []string{"Code", "Code - Insiders", "VSCodium", "Cursor"} {
+		look(os.UserConfigDir, editor+"/User/mcp.json", editor+"/User/settings.json",
+			editor+"/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json")
+	}
+	return files
+}
+
+func readClient(path string) (*reader, []definition, error) {
+	doc, _, err := Source{Path: path}.open("", fileLog{})
+	if err != nil {
+		return nil, nil, err
+	}
+	r := newReader(doc.path, fileLog{})
+	definitions := r.definitions(doc.root)
+	if r.fault != nil {
+		return nil, nil, r.fault
+	}
+	return r, definitions, nil
+}
+
+// adopt adds another file's entry to d, if it can be of use there.
+func (d *document) adopt(from *reader, def definition) (ImportedServer, error) {
+	outcome := ImportedServer{Name: def.name, From: from.path, Status: "imported"}
+	server, unresolved := from.server(def, 0)
+	if server.Fault != nil {
+		outcome.Reason = server.Fault.Message
+	}
+	switch _, taken := d.find(def.name); {
+	case taken:
+		outcome.Status, outcome.Reason = "skipped", "the name is taken"
+	case server.Fault != nil && !unresolved:
+		outcome.Status = "failed"
+	case strings.TrimSuffix(filepath.Base(server.Command), ".exe") == "mcpgw" && slices.Contains(server.Args, "--mcp") && !slices.Contains(server.Args, "--demo"):
+		outcome.Status, outcome.Reason = "skipped", "it is mcpgw itself"
+	default:
+		return outcome, d.add(def.portable(baseFolder(d.path)))
+	}
+	return outcome, nil
+}
+
+// portable returns the keys that we read, rewritten to mean the same in a file
+// whose relative paths start at dir.
+func (def definition) portable(dir string) *node {
+	n := def.fields()
+	n.kids = slices.DeleteFunc(n.kids, func(kid *node) bool { return !containsFold(serverKeys(), kid.key) })
+	n = n.clone()
+	n.key = def.name
+	if oauth := n.member("oauth"); oauth.is(object) { // Cline keeps its tokens here
+		oauth.kids = slices.DeleteFunc(oauth.kids, func(kid *node) bool { return !containsFold(oauthKeys(), kid.key) })
+	}
+	if timeout := n.first("timeout"); timeout != nil {
+		if f, ok := number(timeout.text); ok {
+			timeout.kind, timeout.text = quoted, time.Duration(f*float64(def.section.timeoutUnit(timeout.text))).String()
+		}
+	}
+	if def.dir == dir {
+		return n
+	}
+	if n.first("command") != nil && n.first("cwd") == nil {
+		n.kids = append(n.without("cwd"), textNode("cwd", "."))
+	}
+	for _, path := range []*node{n.first("cwd"), n.first("envFile")} {
+		if path != nil {
+			path.kind, path.text = quoted, anchor(def.dir, path.text)
+		}
+	}
+	n.anchorReferences(def.dir)
+	return n
+}
+
+// anchor makes an unexpanded path absolute, unless it starts with a reference.
+func anchor(dir, path string) string {
+	if filepath.IsAbs(path) || strings.IndexAny(path, "~$") == 0 {
+		return path
+	}
+	return filepath.Join(escapeReferences(dir), path)
+}
+
+// anchorReferences spells out the references that depend on the file's folder.
+func (n *node) anchorReferences(dir string) {
+	for _, kid := range n.kids {
+		kid.anchorReferences(dir)
+	}
+	folder := escapeReferences(dir)
+	n.text = strings.NewReplacer("$${", "$${", "${workspaceFolder}", folder, "${workspaceRoot}", folder,
+		"${workspaceFolderBasename}", filepath.Base(folder)).Replace(n.text)
+	pieces := strings.Split(n.text, "${"+filePrefix)
+	for i := 1; i < len(pieces); i++ {
+		if path, rest, ok := strings.Cut(pieces[i], "}"); ok && !strings.HasSuffix(pieces[i-1], "$") {
+			pieces[i] = anchor(dir, path) + "}" + rest
+		}
+	}
+	n.text = strings.Join(pieces, "${"+filePrefix)
+}
