@@ -20,11 +20,19 @@ func (c *collector) mask() *Secrets { return new(Secrets).With(c.values...) }
 
 // secret takes a value whose place says that it is a secret.
 func (c *collector) secret(value string) {
-	if containsFold([]string{"", "true", "false", "none", "null"}, value) {
+	if isSwitch(value) {
 		return
 	}
+	// A server may echo only a part, such as the second word of "Token abc".
 	c.values = append(c.values, value)
-	c.words("", split(value), false) // a server may echo only the token of "Bearer TOKEN"
+	if words := strings.Fields(value); len(words) == 2 {
+		c.values = append(c.values, words[1])
+	}
+	c.words("", split(value), false)
+}
+
+func isSwitch(value string) bool {
+	return containsFold([]string{"true", "false", "none", "null"}, value)
 }
 
 // named takes a variable, a header or the like.
@@ -56,12 +64,13 @@ func (c *collector) commandLine(argv []string) {
 
 // split cuts a command line, a connection string or a piece of JSON into words.
 func split(value string) (words []string) {
+	unquoteName := strings.NewReplacer(`":`, ": ", `="`, "= ", `='`, "= ")
 	for field := range strings.FieldsSeq(value) {
 		if field = strings.Trim(field, `"'`); strings.Contains(field, "://") && !strings.Contains(field, `"`) {
 			words = append(words, field)
 			continue
 		}
-		field = strings.NewReplacer(`":`, ": ", `="`, "= ", `='`, "= ").Replace(field)
+		field = unquoteName.Replace(field)
 		words = append(words, strings.FieldsFunc(field, func(c rune) bool { return strings.ContainsRune(` ,;"'{}[]`, c) })...)
 	}
 	return words
@@ -87,10 +96,8 @@ func (c *collector) words(whole string, words []string, program bool) {
 			continue
 		case strings.Contains(word, "://"):
 			c.url(word)
-		case namesSecret(name) && !containsFold([]string{"true", "false", "none", "null"}, word):
-			c.values = append(c.values, word)
-		case (program || namesHarmless(name)) && !hasRandomPart(word):
-		case !ordinary(word):
+		case program && !namesSecret(name) && !hasRandomPart(word):
+		case isSecret(name, word):
 			c.values = append(c.values, word)
 		}
 		program = slices.Contains([]string{"npx", "uvx", "bunx", "pnpx", "dlx", "run"}, strings.TrimSuffix(word[strings.LastIndexAny(word, `/\`)+1:], ".cmd"))
@@ -123,11 +130,18 @@ func (c *collector) url(text string) {
 			name, value = "", part
 		}
 		for _, value := range spellings(value, url.QueryUnescape) {
-			if i > 0 && (namesSecret(name) || !ordinary(value) && (!namesHarmless(name) || hasRandomPart(value))) {
+			if i > 0 && isSecret(name, value) {
 				c.values = append(c.values, value)
 			}
 		}
 	}
+}
+
+func isSecret(name, word string) bool {
+	if namesSecret(name) {
+		return !isSwitch(word)
+	}
+	return !ordinary(word) && (!namesHarmless(name) || hasRandomPart(word))
 }
 
 func spellings(text string, unescape func(string) (string, error)) []string {
@@ -204,12 +218,12 @@ func ordinary(word string) bool {
 }
 
 // hasRandomPart reports a run of letters and digits that no one would choose as a
-// word: 8 or more that mix the two, or 20 of either.
+// word: 8 or more that mix the two, or 24 of either.
 func hasRandomPart(word string) bool {
 	return slices.ContainsFunc(parts(word), func(part string) bool {
 		core := strings.TrimRightFunc(part, isDigit) // "context7" and "postgres16" are words
 		mixed := strings.ContainsFunc(core, isDigit) || core != "" && len(part)-len(core) > 2
-		return len(part) >= 20 || len(part) >= 8 && mixed
+		return len(part) >= 24 || len(part) >= 8 && mixed
 	})
 }
 

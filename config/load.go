@@ -123,7 +123,7 @@ type definition struct {
 
 // definitions checks the top of a file and returns its servers, in order.
 func (r *reader) definitions(root *node) (all []definition) {
-	r.fields(root, "servers", "mcpServers", "preferences", "gateway")
+	r.fields(root, "servers", "mcpServers", "mcp.servers", "preferences", "gateway")
 	found := sections(root)
 	lines := map[string]int{}
 	for _, s := range found {
