@@ -1,0 +1,83 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+	"mcpgw/config"
+)
+
+// Server is one configured server: what its pools have in common.
+type Server struct {
+	host     *Host
+	name     string
+	conn     config.Connection
+	client   func() *http.Client
+	log      logRing
+	revision atomic.Pointer[string] // of the latest session; decides how the next one opens
+	inFlight Budget
+	restarts atomic.Uint64
+}
+
+// NewServer starts nothing. The revision is the protocol version that the
+// server last spoke, or "", and is only a hint.
+func NewServer(h *Host, name string, c config.Connection, revision string) *Server {
+	s := &Server{host: h, name: name, conn: c, log: logRing{limit: logBytes}}
+	s.client = sync.OnceValue(s.newClient)
+	s.revision.Store(&revision)
+	return s
+}
+
+// Stats are a server's counters, over all its pools.
+type Stats struct {
+	InFlight int
+	Restarts uint64
+}
+
+// Stats returns the server's counters.
+func (s *Server) Stats() Stats {
+	return Stats{InFlight: int(s.inFlight.Used()), Restarts: s.restarts.Load()}
+}
+
+// admit takes one of the server's maxInFlight places, which leave gives back.
+func (s *Server) admit() error {
+	if limit := s.limits().MaxInFlight; !s.inFlight.takeWithin(1, int64(limit)) {
+		return s.errorf(api.ServerBusy, "already has %d calls in flight (maxInFlight)", limit)
+	}
+	return nil
+}
+
+func (s *Server) leave() { s.inFlight.Give(1) }
+
+func (s *Server) limits() *config.Limits { return &s.host.Config().Gateway.Limits }
+
+func (s *Server) mask(text string) string { return s.host.Config().Secrets.Mask(text) }
+
+// errorf returns a masked error whose message has the server as its subject.
+func (s *Server) errorf(code api.Code, format string, args ...any) *api.Error {
+	return api.Errorf(code, "Server '%s' %s", s.name, s.mask(fmt.Sprintf(format, args...)))
+}
+
+// interrupted returns the error for a wait that ctx ended.
+func (s *Server) interrupted(ctx context.Context, state string) *api.Error {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
+		return s.errorf(api.ServerTimeout, "%s when the time ran out", state)
+	}
+	return s.errorf(api.OperationCancelled, "%s when the call was cancelled", state)
+}
+
+// maskJSON masks v, which becomes a string if masking breaks its syntax.
+func (s *Server) maskJSON(v jsontext.Value) jsontext.Value {
+	masked := s.mask(string(v))
+	if v = jsontext.Value(masked); len(v) == 0 || v.IsValid(api.Lenient) {
+		return v
+	}
+	return api.Marshal(masked)
+}

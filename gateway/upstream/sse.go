@@ -1,0 +1,87 @@
+package upstream
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"mcpgw/api"
+)
+
+// sse is the transport of revision 2024-11-05: one stream brings every message
+// of the server, and names the endpoint that ours are posted to.
+type sse struct {
+	remote
+	endpoint *url.URL
+}
+
+func (s *Session) useSSE(ctx context.Context) outcome {
+	t := new(sse)
+	if err := t.init(s); err != nil {
+		return outcome{err: err}
+	}
+	s.wire = t
+	defer context.AfterFunc(ctx, s.cancel)()
+
+	resp, err := s.srv.client().Do(t.request(s.ctx, http.MethodGet, t.url, eventStream)) //nolint:bodyclose // refusal or readStream closes it
+	if err != nil {
+		return t.unreachable(err)
+	}
+	if resp.StatusCode != http.StatusOK {
+		return t.refusal(resp, &exchange{post: &post{cancel: s.cancel}}, false)
+	}
+	endpoints := make(chan string, 1)
+	t.running.Go(func() { t.readStream(resp, endpoints) })
+	select {
+	case endpoint := <-endpoints:
+		// Our headers hold credentials, which only the configured origin may see.
+		if t.endpoint, err = resp.Request.URL.Parse(endpoint); err != nil || !sameOrigin(t.endpoint, t.url) {
+			return outcome{err: s.srv.errorf(api.ServerConnectionFailed, "named an endpoint outside its own origin")}
+		}
+		return outcome{}
+	case <-s.ctx.Done():
+		return outcome{err: s.srv.errorf(api.ServerConnectionFailed, "answered with no event stream that names an endpoint")}
+	}
+}
+
+func (t *sse) readStream(resp *http.Response, endpoints chan<- string) {
+	defer resp.Body.Close()
+	events := newEventReader(t.s, resp.Body, new(position))
+	defer events.release()
+	err := events.each(func(name string, data []byte) {
+		switch {
+		case name == "endpoint" && endpoints != nil:
+			endpoints <- strings.TrimSpace(string(data))
+			endpoints = nil
+		case name == "" || name == "message":
+			t.s.receive(data, origin{})
+		}
+	})
+	if err == nil {
+		err = io.EOF
+	}
+	t.s.end(t.broke(err))
+}
+
+func (t *sse) send(x *exchange) { t.launch(x, t.deliver) }
+
+func (t *sse) deliver(ctx context.Context, x *exchange) {
+	if t.endpoint == nil {
+		close(x.post.returned)
+		return
+	}
+	resp := t.post(t.request(ctx, http.MethodPost, t.endpoint, "*/*"), x, true)
+	if resp == nil {
+		return
+	}
+	defer resp.Body.Close()
+	if strings.Contains(resp.Header.Get("Content-Type"), "json") { // a few put the reply here
+		_ = t.read(resp, x, new(position))
+		return
+	}
+	_, _ = io.CopyN(io.Discard, resp.Body, framingBytes)
+}
+
+func (t *sse) close() { t.shut(func() {}) }

@@ -1,0 +1,67 @@
+// Package upstream runs sessions with MCP servers: it starts and pools them,
+// sends them calls, and replaces them when they die.
+//
+// One JSON-RPC core, [Session], sits over three thin framings: stdio,
+// streamable HTTP and the older SSE. They are our own because mcp-go's
+// transports cannot keep this package's promises. They decode every reply, have
+// no limit on its size, block in a write past the caller's deadline, leave
+// grandchildren alive, and cannot say whether a failed call was sent. Here a
+// reply is scanned once and its result handed on as a slice of the bytes read.
+// The protocol's names and header rules still come from mcp-go.
+package upstream
+
+import (
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+
+	"mcpgw/config"
+)
+
+// Host is what all servers of one gateway share.
+type Host struct {
+	Version string // for clientInfo
+	Logger  *slog.Logger
+	Config  func() *config.Config // the current one; must be cheap
+
+	Processes Budget // maxProcesses
+	Bytes     Budget // maxBufferedBytes; a large reply counts until it is handed on
+
+	// Authorize, if not nil, wraps a remote server's transport. An *api.Error
+	// from the wrapper means that nothing ran, and is passed on unchanged.
+	Authorize func(name string, c config.Connection, base http.RoundTripper) http.RoundTripper
+}
+
+// Budget is a counter with a limit, safe for concurrent use. The zero value has
+// no limit.
+type Budget struct{ used, limit atomic.Int64 }
+
+// SetLimit sets the limit, or lifts it if n is zero.
+func (b *Budget) SetLimit(n int64) { b.limit.Store(n) }
+
+// Limit returns the limit.
+func (b *Budget) Limit() int64 { return b.limit.Load() }
+
+// Used returns the count.
+func (b *Budget) Used() int64 { return b.used.Load() }
+
+// Take adds n if that stays within the limit, and reports whether it did.
+func (b *Budget) Take(n int64) bool { return b.takeWithin(n, b.Limit()) }
+
+func (b *Budget) takeWithin(n, limit int64) bool {
+	for {
+		used := b.used.Load()
+		if limit > 0 && n > limit-used {
+			return false
+		}
+		if b.used.CompareAndSwap(used, used+n) {
+			return true
+		}
+	}
+}
+
+// Force adds n whatever the limit.
+func (b *Budget) Force(n int64) { b.used.Add(n) }
+
+// Give returns n that was taken or forced.
+func (b *Budget) Give(n int64) { b.used.Add(-n) }
