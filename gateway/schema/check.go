@@ -1,0 +1,283 @@
+package schema
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"mcpgw/api"
+)
+
+const (
+	maxViolations = 50
+	maxDepth      = 1024 // of schemas within schemas, which ends a loop of references
+
+	// The budget counts bytes scanned. It grows with the arguments, and is far
+	// more than a sane schema needs.
+	baseBudget    = 16 << 20
+	budgetPerByte = 128
+	visitCost     = 64
+)
+
+// Check returns what is wrong with args, which must be valid JSON. The order
+// is that of the arguments, and past 50 violations the rest are left out.
+func (s *Schema) Check(args jsontext.Value) []api.Violation {
+	if args = bytes.TrimSpace(args); s.compiled == nil || len(args) == 0 {
+		return nil
+	}
+	c := checker{budget: baseBudget + budgetPerByte*int64(len(args)), findings: findings{limit: maxViolations}}
+	c.path = c.shallow[:0]
+	c.check(s.compiled, value(args))
+	var violations []api.Violation
+	for _, f := range c.found {
+		violations = append(violations, f.Violation)
+	}
+	return violations
+}
+
+// A checker walks a schema and a value together. A failure is always certain.
+// What it cannot judge it passes and counts as a doubt, so that "not", "if" and
+// "oneOf" do not turn such a pass into a refusal.
+type checker struct {
+	findings
+	doubts      int
+	budget      int64
+	backtracked time.Duration
+	depth       int
+	path        []step
+	shallow     [6]step // backs path for most arguments
+}
+
+type findings struct {
+	quiet    bool // failures are only counted
+	limit    int
+	failures int
+	found    []finding
+}
+
+type finding struct {
+	api.Violation
+	depth    int
+	identity mismatch
+}
+
+// A mismatch says that a value is not of the sort that a schema is about,
+// which tells the branch of a union that was meant from the others.
+type mismatch int
+
+const (
+	inDetail mismatch = iota
+	inType
+	inConstant
+)
+
+// A step leads to a member, or if it has no name, to an item.
+type step struct {
+	name  []byte
+	index int
+}
+
+func (c *checker) enter(s step) { c.path = append(c.path, s) }
+func (c *checker) leave()       { c.path = c.path[:len(c.path)-1] }
+
+// done reports whether there is no point in going on, or no budget for it.
+func (c *checker) done() bool {
+	if c.budget < 0 {
+		c.doubts++
+	}
+	return c.budget < 0 || c.failures >= c.limit
+}
+
+func (c *checker) fail(format string, args ...any) { c.mismatch(inDetail, format, args...) }
+
+func (c *checker) mismatch(identity mismatch, format string, args ...any) {
+	if c.quiet {
+		c.failures++
+		return
+	}
+	var path strings.Builder
+	for _, s := range c.path {
+		if s.name == nil {
+			path.WriteString("/" + strconv.Itoa(s.index))
+		} else {
+			path.WriteString(pointer(s.name))
+		}
+	}
+	message := fmt.Sprintf(format, args...)
+	c.budget -= int64(visitCost * (len(c.path) + len(message)))
+	c.report(finding{api.Violation{Path: path.String(), Message: message}, len(c.path), identity})
+}
+
+func (c *checker) report(f finding) {
+	if c.failures < c.limit && !slices.Contains(c.found, f) {
+		c.failures++
+		c.found = append(c.found, f)
+	}
+}
+
+func (c *checker) check(s *jsonschema.Schema, v value) {
+	if s == nil || c.done() {
+		return
+	}
+	if c.depth == maxDepth {
+		c.doubts++
+		return
+	}
+	c.budget -= visitCost + int64(len(v))
+	c.depth++
+	if s.Ref != nil && s.DraftVersion < 2019 { // which ignore what stands beside a $ref
+		c.check(s.Ref, v)
+	} else if c.checkIdentity(s, v) {
+		switch v.kind() {
+		case object:
+			c.checkObject(s, v)
+		case array:
+			c.checkArray(s, v)
+		case str:
+			c.checkString(s, v)
+		case number:
+			c.checkNumber(s, v)
+		}
+		c.checkCombined(s, v)
+	}
+	c.depth--
+}
+
+// try checks v apart from the findings so far.
+func (c *checker) try(s *jsonschema.Schema, v value, apart findings) findings {
+	c.findings, apart = apart, c.findings
+	c.check(s, v)
+	c.findings, apart = apart, c.findings
+	return apart
+}
+
+// fits reports whether v passes s, and whether that answer is certain.
+func (c *checker) fits(s *jsonschema.Schema, v value) (ok, sure bool) {
+	doubts := c.doubts
+	if c.try(s, v, findings{quiet: true, limit: 1}).failures > 0 {
+		c.doubts = doubts
+		return false, true
+	}
+	return true, c.doubts == doubts
+}
+
+func (c *checker) checkCombined(s *jsonschema.Schema, v value) {
+	if s.Format != nil || s.DynamicRef != nil || s.RecursiveRef != nil || s.UnevaluatedProperties != nil || s.UnevaluatedItems != nil {
+		c.doubts++
+	}
+	c.check(s.Ref, v)
+	for _, sub := range s.AllOf {
+		c.check(sub, v)
+	}
+	c.checkUnion(s.AnyOf, v, false)
+	c.checkUnion(s.OneOf, v, true)
+	if s.Not != nil {
+		if ok, sure := c.fits(s.Not, v); ok && sure {
+			c.fail(`is ruled out by the schema's "not"`)
+		}
+	}
+	if s.If != nil {
+		if ok, sure := c.fits(s.If, v); !ok {
+			c.check(s.Else, v)
+		} else if sure {
+			c.check(s.Then, v)
+		}
+	}
+}
+
+func (c *checker) checkUnion(branches []*jsonschema.Schema, v value, exclusive bool) {
+	if len(branches) == 0 || c.done() {
+		return
+	}
+	passed, certain := 0, 0
+	for _, branch := range branches {
+		ok, sure := c.fits(branch, v)
+		if ok && !exclusive {
+			return
+		}
+		if ok {
+			passed++
+		}
+		if ok && sure {
+			certain++
+		}
+	}
+	switch {
+	case certain > 1:
+		c.fail("fits %d of the forms in oneOf, and must fit exactly one", certain)
+	case passed == 0 && c.quiet:
+		c.failures++
+	case passed == 0:
+		c.explainUnion(branches, v)
+	}
+}
+
+// explainUnion reports the faults of the one branch that v was meant for, or
+// else what each likely branch asks.
+func (c *checker) explainUnion(branches []*jsonschema.Schema, v value) {
+	var meant [][]finding
+	var tags, types []finding // why the other branches were not meant
+	for _, branch := range branches {
+		found := c.try(branch, v, findings{limit: maxViolations}).found
+		i := slices.IndexFunc(found, func(f finding) bool {
+			return f.identity != inDetail && f.depth == len(c.path) || f.identity == inConstant && f.depth == len(c.path)+1
+		})
+		switch {
+		case len(found) == 0: // the budget ran out
+			c.fail("fits none of the forms that the schema allows")
+			return
+		case i < 0:
+			meant = append(meant, found)
+		case found[i].depth > len(c.path):
+			tags = append(tags, found[i])
+		default:
+			types = append(types, found[i])
+		}
+	}
+	switch {
+	case len(meant) == 1:
+		for _, f := range meant[0] {
+			c.report(f)
+		}
+	case len(meant) > 1:
+		var firsts []finding
+		for _, found := range meant {
+			firsts = append(firsts, found[0])
+		}
+		c.reportEither(firsts)
+	case len(tags) > 0:
+		c.reportEither(tags)
+	default:
+		c.reportEither(types)
+	}
+}
+
+// reportEither reports findings of which only one needs to be put right.
+func (c *checker) reportEither(options []finding) {
+	first := options[0]
+	onePlace := !slices.ContainsFunc(options, func(f finding) bool { return f.Path != first.Path })
+	var wishes []string
+	for _, f := range options {
+		wish := f.Path + " " + f.Message
+		if onePlace {
+			wish, _, _ = strings.Cut(f.Message, butGot)
+		}
+		if !slices.Contains(wishes, wish) && len(wishes) <= maxListed {
+			wishes = append(wishes, wish)
+		}
+	}
+	if !onePlace {
+		c.fail("fits none of its forms: %s", listed(wishes, ", or "))
+		return
+	}
+	if len(wishes) > 1 {
+		first.Message = strings.ReplaceAll(listed(wishes, ", or "), ", or must be ", " or ")
+	}
+	c.report(first)
+}

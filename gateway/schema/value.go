@@ -1,0 +1,216 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"iter"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// A value is valid JSON with no space around it, read in place. Since it is
+// valid, finding its parts takes only the counting of quotes and brackets.
+type value []byte
+
+// kinds is a set of JSON types.
+type kinds uint8
+
+const (
+	str kinds = 1 << iota
+	integer
+	fraction
+	boolean
+	array
+	object
+	null
+
+	number = integer | fraction
+	scalar = str | number | boolean | null
+)
+
+func kindNamed(name string) kinds {
+	switch name {
+	case "string":
+		return str
+	case "integer":
+		return integer
+	case "number":
+		return number
+	case "boolean":
+		return boolean
+	case "array":
+		return array
+	case "object":
+		return object
+	case "null":
+		return null
+	}
+	return 0
+}
+
+// typesOf reads the value of the keyword "type".
+func typesOf(v value) (k kinds) {
+	for _, name := range v.elements() {
+		k |= kindNamed(string(name.text()))
+	}
+	return k | kindNamed(string(v.text()))
+}
+
+func (k kinds) String() string {
+	var names []string
+	for i, name := range []string{"a string", "an integer", "a number", "a boolean", "an array", "an object", "null"} {
+		if one := kinds(1) << i; k&one != 0 && (one != integer || k&fraction == 0) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, " or ")
+}
+
+// kind is number for any number, and 0 for no value.
+func (v value) kind() kinds {
+	if len(v) == 0 {
+		return 0
+	}
+	switch v[0] {
+	case '"':
+		return str
+	case '{':
+		return object
+	case '[':
+		return array
+	case 't', 'f':
+		return boolean
+	case 'n':
+		return null
+	}
+	return number
+}
+
+// text returns the content of a string, and nil for anything else.
+func (v value) text() []byte {
+	if v.kind() != str {
+		return nil
+	}
+	if bytes.IndexByte(v, '\\') < 0 {
+		return v[1 : len(v)-1]
+	}
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(v)), v) // half a surrogate pair becomes U+FFFD
+	return text
+}
+
+// elements yields the items of an array, and nothing for anything else.
+func (v value) elements() iter.Seq2[int, value] {
+	return func(yield func(int, value) bool) {
+		if v.kind() != array {
+			return
+		}
+		item, rest := next(v[1:])
+		for i := 0; item != nil && yield(i, item); i++ {
+			item, rest = next(rest)
+		}
+	}
+}
+
+// members yields the names and values of an object, and nothing for anything else.
+func (v value) members() iter.Seq2[value, value] {
+	return func(yield func(value, value) bool) {
+		if v.kind() != object {
+			return
+		}
+		for name, rest := next(v[1:]); name != nil; name, rest = next(rest) {
+			var member value
+			if member, rest = next(rest); !yield(name, member) {
+				return
+			}
+		}
+	}
+}
+
+// member returns an object's value for a name, or nil.
+func (v value) member(name string) value {
+	for n, member := range v.members() {
+		if string(n.text()) == name {
+			return member
+		}
+	}
+	return nil
+}
+
+// next cuts the first value from the inside of an array or object. At the
+// closing bracket, it returns nil.
+func next(b []byte) (v value, rest []byte) {
+	start, depth := -1, 0
+	for i := 0; i < len(b); i++ {
+		switch c := b[i]; c {
+		case ' ', '\t', '\r', '\n', ',', ':', ']', '}':
+			closing := c == ']' || c == '}'
+			switch {
+			case depth == 0 && start >= 0:
+				return b[start:i], b[i:]
+			case depth == 0 && closing:
+				return nil, nil
+			case closing:
+				depth--
+			}
+		default:
+			if start < 0 {
+				start = i
+			}
+			switch c {
+			case '"':
+				i = closingQuote(b, i)
+			case '[', '{':
+				depth++
+			}
+		}
+	}
+	return nil, nil
+}
+
+func closingQuote(b []byte, i int) int {
+	for {
+		n := bytes.IndexByte(b[i+1:], '"')
+		if n < 0 {
+			return len(b)
+		}
+		i += 1 + n
+		backslashes := 0
+		for b[i-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i
+		}
+	}
+}
+
+// equals compares v with a value that the library decoded from a schema.
+func (v value) equals(other any) bool {
+	switch other := other.(type) {
+	case string:
+		return v.kind() == str && string(v.text()) == other
+	case json.Number:
+		return v.kind() == number && sameNumber(v, string(other))
+	case bool:
+		return v.kind() == boolean && (v[0] == 't') == other
+	case []any:
+		n := 0
+		for i, item := range v.elements() {
+			if n++; i >= len(other) || !item.equals(other[i]) {
+				return false
+			}
+		}
+		return v.kind() == array && n == len(other)
+	case map[string]any:
+		n := 0
+		for name, member := range v.members() {
+			want, ok := other[string(name.text())]
+			if n++; !ok || !member.equals(want) {
+				return false
+			}
+		}
+		return v.kind() == object && n == len(other)
+	}
+	return v.kind() == null
+}
