@@ -1,0 +1,221 @@
+package demo
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"image"
+	"image/color"
+	"image/png"
+	"math"
+	"math/big"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+)
+
+const (
+	maxSeconds = 600
+	maxLines   = 100_000
+	maxStep    = 1_000_000
+)
+
+func tools(conn *connection) []server.ServerTool {
+	counter := tool("counter", "Increase a counter and return its new value. The count lasts as long as the session.",
+		new(tally).count, `{"type":"object","properties":{
+			"by":{"type":"integer","description":"How much to add; 0 only reads it.","default":1,"minimum":-1000000,"maximum":1000000}
+		},"additionalProperties":false}`)
+	counter.Tool.Annotations.ReadOnlyHint, counter.Tool.Annotations.IdempotentHint = new(false), new(false)
+
+	adder := tool("add", "Add two numbers and return their sum.", add, `{"type":"object","properties":{
+			"a":{"type":"number","description":"The first number."},
+			"b":{"type":"number","description":"The second number."}
+		},"required":["a","b"],"additionalProperties":false}`)
+	adder.Tool.RawOutputSchema = []byte(`{"type":"object","properties":{"sum":{"type":"number"}},"required":["sum"]}`)
+
+	return []server.ServerTool{
+		tool("echo", "Return the message that it is given, unchanged.", echo, `{"type":"object","properties":{
+			"message":{"type":"string","description":"The text to send back."}
+		},"required":["message"],"additionalProperties":false}`),
+		adder,
+		counter,
+		tool("slow", "Wait for some seconds, reporting progress. It stops when it is cancelled.", conn.slow, `{"type":"object","properties":{
+			"seconds":{"type":"number","description":"How long to wait.","default":3,"minimum":0,"maximum":600}
+		},"additionalProperties":false}`),
+		tool("image", "Draw a small picture and return it as a PNG image.", draw,
+			`{"type":"object","properties":{},"additionalProperties":false}`),
+		tool("lines", "Return a long text of numbered lines. Set maxTokens to read it page by page.", lines, `{"type":"object","properties":{
+			"count":{"type":"integer","description":"How many lines.","default":500,"minimum":1,"maximum":100000}
+		},"additionalProperties":false}`),
+		tool("confirm", "Ask the user a yes-or-no question and return the answer.", confirm, `{"type":"object","properties":{
+			"question":{"type":"string","description":"What to ask.","default":"Go ahead?"}
+		},"additionalProperties":false}`),
+	}
+}
+
+// tool defines a read-only tool whose arguments decode into A. A failure is the
+// tool's own, and not one of the protocol.
+func tool[A any](name, description string, run func(context.Context, mcp.CallToolRequest, A) (*mcp.CallToolResult, error), schema string) server.ServerTool {
+	t := mcp.NewToolWithRawSchema(name, description, []byte(schema))
+	t.Annotations = mcp.ToolAnnotation{ReadOnlyHint: new(true), DestructiveHint: new(false), IdempotentHint: new(true), OpenWorldHint: new(false)}
+	return server.ServerTool{Tool: t, Handler: func(ctx context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		var args A
+		if raw := r.Params.RawArguments; len(raw) > 0 {
+			if err := json.Unmarshal(raw, &args); err != nil {
+				return mcp.NewToolResultErrorFromErr("bad arguments", err), nil
+			}
+		}
+		result, err := run(ctx, r, args)
+		if err != nil {
+			return mcp.NewToolResultError(err.Error()), nil
+		}
+		return result, nil
+	}}
+}
+
+// within returns an optional argument, if it is within its bounds.
+func within(name string, arg *float64, fallback, least, most float64) (float64, error) {
+	if arg == nil {
+		return fallback, nil
+	}
+	if *arg < least || *arg > most {
+		return 0, fmt.Errorf("%s must be from %.0f to %.0f", name, least, most)
+	}
+	return *arg, nil
+}
+
+type echoArgs struct {
+	Message *string `json:"message"`
+}
+
+func echo(_ context.Context, _ mcp.CallToolRequest, args echoArgs) (*mcp.CallToolResult, error) {
+	if args.Message == nil {
+		return nil, errors.New("message is required")
+	}
+	return mcp.NewToolResultText(*args.Message), nil
+}
+
+type addArgs struct {
+	A jsontext.Value `json:"a"`
+	B jsontext.Value `json:"b"`
+}
+
+// add works in decimal, so 0.1 and 0.2 give 0.3 and big integers stay exact.
+func add(_ context.Context, _ mcp.CallToolRequest, args addArgs) (*mcp.CallToolResult, error) {
+	const maxDigits = 400
+	sum := new(big.Rat)
+	for _, raw := range []jsontext.Value{args.A, args.B} {
+		f, err := strconv.ParseFloat(string(raw), 64)
+		if err != nil || len(raw) > maxDigits {
+			return nil, errors.New("a and b must be numbers, within the range of a double")
+		}
+		if f != 0 { // which also skips an exponent too small to expand
+			term, _ := new(big.Rat).SetString(string(raw))
+			sum.Add(sum, term)
+		}
+	}
+	digits, _ := sum.FloatPrec()
+	text := sum.FloatString(digits)
+	return mcp.NewToolResultStructured(jsontext.Value(`{"sum":`+text+`}`), text), nil
+}
+
+type tally struct{ atomic.Int64 }
+
+type counterArgs struct {
+	By *float64 `json:"by"`
+}
+
+func (t *tally) count(_ context.Context, _ mcp.CallToolRequest, args counterArgs) (*mcp.CallToolResult, error) {
+	by, err := within("by", args.By, 1, -maxStep, maxStep)
+	if err != nil {
+		return nil, err
+	}
+	return mcp.NewToolResultText(strconv.FormatInt(t.Add(int64(by)), 10)), nil
+}
+
+type slowArgs struct {
+	Seconds *float64 `json:"seconds"`
+}
+
+func (c *connection) slow(ctx context.Context, r mcp.CallToolRequest, args slowArgs) (*mcp.CallToolResult, error) {
+	seconds, err := within("seconds", args.Seconds, 3, 0, maxSeconds)
+	if err != nil {
+		return nil, err
+	}
+	steps := math.Ceil(seconds * 2)
+	for step := 1.0; step <= steps; step++ {
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(time.Duration(seconds / steps * float64(time.Second))):
+		}
+		if meta := r.Params.Meta; meta != nil && meta.ProgressToken != nil {
+			c.progress(mcp.ProgressNotificationParams{
+				ProgressToken: meta.ProgressToken, Progress: step, Total: steps,
+				Message: fmt.Sprintf("Step %g of %g", step, steps),
+			})
+		}
+	}
+	return mcp.NewToolResultText(fmt.Sprintf("Waited %g s.", seconds)), nil
+}
+
+func draw(context.Context, mcp.CallToolRequest, struct{}) (*mcp.CallToolResult, error) {
+	const side = 64
+	picture := image.NewRGBA(image.Rect(0, 0, side, side))
+	for y := range side {
+		for x := range side {
+			picture.SetRGBA(x, y, color.RGBA{R: uint8(x * 4), G: uint8(y * 4), B: 192, A: 255})
+		}
+	}
+	var file bytes.Buffer
+	err := png.Encode(&file, picture)
+	return mcp.NewToolResultImage("A gradient, 64 by 64 pixels.", base64.StdEncoding.EncodeToString(file.Bytes()), "image/png"), err
+}
+
+type linesArgs struct {
+	Count *float64 `json:"count"`
+}
+
+func lines(_ context.Context, _ mcp.CallToolRequest, args linesArgs) (*mcp.CallToolResult, error) {
+	count, err := within("count", args.Count, 500, 1, maxLines)
+	if err != nil {
+		return nil, err
+	}
+	var text strings.Builder
+	for i := range int(count) {
+		fmt.Fprintf(&text, "Line %d of %d: the quick brown fox jumps over the lazy dog.\n", i+1, int(count))
+	}
+	return mcp.NewToolResultText(text.String()), nil
+}
+
+type confirmArgs struct {
+	Question string `json:"question"`
+}
+
+// confirm asks as the 2026 protocol does. For an older client, mcp-go turns
+// that into a request of the server's own, and calls again with the answer.
+func confirm(_ context.Context, r mcp.CallToolRequest, args confirmArgs) (*mcp.CallToolResult, error) {
+	answer := server.ElicitationResponse(r.Params.InputResponses, "confirm")
+	if answer == nil {
+		return server.NewInputRequestBuilder("").Elicit("confirm", mcp.ElicitationParams{
+			Message:         cmp.Or(args.Question, "Go ahead?"),
+			RequestedSchema: jsontext.Value(`{"type":"object","properties":{"confirm":{"type":"boolean","description":"True for yes."}},"required":["confirm"]}`),
+		}).ToolResult(), nil
+	}
+	if answer.Action != mcp.ElicitationResponseActionAccept {
+		return mcp.NewToolResultText(fmt.Sprintf("Not answered: %s.", answer.Action)), nil
+	}
+	if content, _ := answer.Content.(map[string]any); content["confirm"] == true {
+		return mcp.NewToolResultText("Confirmed."), nil
+	}
+	return mcp.NewToolResultText("Not confirmed."), nil
+}
