@@ -1,0 +1,166 @@
+// Package store keeps calls, their results and links where every process of a
+// gateway finds them: in a folder, or in Redis.
+//
+// # Format 1
+//
+// Both places hold the same records under the same names. A record is a JSON
+// object: the fields of a [Call] or a [Link], with "format": 1. Every format
+// keeps "format" and "expires", so a release that cannot read a record still
+// knows how long its id is taken.
+//
+// No caller's text is used as a name. With H(x) for the first 32 hex digits of
+// the SHA-256 of x:
+//
+//	OWNER   the first half of H(owner)
+//	CALL    OWNER, then H(H(owner) + id)
+//	PART    the first half of H(part)
+//	TOKEN   H(token)
+//	HOLDER  H(holder)
+//
+// In a folder, which only its user can read:
+//
+//	calls/CALL               a call's record
+//	blobs/CALL.PART          a blob, as it was given
+//	links/TOKEN              a link's record
+//	holders/HOLDER/alive     locked for as long as that process lives
+//	holders/HOLDER/signals/  a file for each signal, named in order of sending
+//	holders/HOLDER/staged-*  files that are being written, to be renamed into place
+//	lock                     locked during each change to calls, blobs or the ledger
+//	ledger                   an index of calls and blobs, rebuilt from them if lost
+//
+// In Redis, where each key starts with "mcpgw:":
+//
+//	call:CALL       string  a call's record; expires with the call
+//	blob:CALL.PART  string  a blob; expires with the call
+//	link:TOKEN      string  a link's record; expires with the link
+//	holder:HOLDER   string  a heartbeat; expires in seconds
+//	signals:HOLDER  list    that process's signals
+//	owner:OWNER     zset    each CALL of an owner, by its start in microseconds
+//	calls           zset    each CALL, by its expiry in milliseconds
+//	parts           hash    for a CALL, its PARTs, separated by spaces
+//	blobs           zset    each CALL.PART, in order of writing
+//	sizes           hash    for a CALL.PART, its bytes; for "total", their sum
+package store
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+)
+
+// ErrNotFound says that a call, blob or link is unknown, expired or evicted.
+var ErrNotFound = errors.New("not found in the store")
+
+// Limits bound what a store holds, over all its processes.
+type Limits struct {
+	MaxBytes int64 // of blobs
+	MaxCalls int   // unexpired ids
+}
+
+// Ref names a call. Both fields may be any text.
+type Ref struct {
+	Owner string `json:"owner"`
+	ID    string `json:"id"`
+}
+
+// Call is what is known of a call, but for its result.
+type Call struct {
+	Ref         `json:",embed"`
+	Kind        string           `json:"kind,omitzero"`
+	Fingerprint string           `json:"fingerprint,omitzero"`
+	Server      string           `json:"server,omitzero"`
+	Tool        string           `json:"tool,omitzero"`
+	Holder      string           `json:"holder"` // the process that runs it
+	State       api.CallState    `json:"state"`
+	Progress    *api.Progress    `json:"progress,omitzero"`
+	Requests    []jsontext.Value `json:"requests,omitempty"`
+	Error       *api.Error       `json:"error,omitzero"`
+	JQ          string           `json:"jq,omitzero"`
+	MaxTokens   int              `json:"maxTokens,omitzero"`
+	Started     time.Time        `json:"started"`
+	Ended       time.Time        `json:"ended,omitzero"`
+	Expires     time.Time        `json:"expires"`
+}
+
+// Link is what a link's token stands for.
+type Link struct {
+	Key       string    `json:"key,omitzero"`
+	KeyDigest string    `json:"keyDigest,omitzero"`
+	Servers   []string  `json:"servers,omitzero"` // nil is all, and empty is none
+	Allow     []string  `json:"allow,omitzero"`
+	Session   string    `json:"session,omitzero"`
+	Expires   time.Time `json:"expires"`
+}
+
+// Signal is a message for the process that holds a call.
+type Signal struct {
+	Ref     `json:",embed"`
+	Action  string         `json:"action"`
+	Content jsontext.Value `json:"content,omitzero"`
+}
+
+// Store is safe for concurrent use. Its failures are [ErrNotFound] or
+// STORE_UNAVAILABLE, unless a method says otherwise. An unfinished call whose
+// holder is dead is always returned as failed, with OUTCOME_UNKNOWN.
+type Store interface {
+	// Claim takes the call's id, atomically and durably, and sets its Holder to
+	// this process. If the id is taken, it returns the call that has it. Past
+	// MaxCalls it fails with REQUEST_TOO_LARGE, as no id is dropped early.
+	Claim(ctx context.Context, call *Call) (prior *Call, err error)
+	// Update replaces a call that this process holds. If it fails to record
+	// that a call is over, the store keeps trying in the background.
+	Update(ctx context.Context, call *Call) error
+	// Release frees the id of a call that this process holds and never sent.
+	// If it fails, the store keeps trying in the background.
+	Release(ctx context.Context, ref Ref) error
+	// Call returns one call.
+	Call(ctx context.Context, ref Ref) (*Call, error)
+	// Calls returns up to limit calls of an owner, newest first.
+	Calls(ctx context.Context, owner string, limit int) ([]*Call, error)
+
+	// Write atomically replaces a named blob of a stored call, which expires
+	// with the call. Past MaxBytes, the oldest blobs are evicted.
+	Write(ctx context.Context, call *Call, part string, data []byte) error
+	// Read returns up to n bytes of a blob from offset, or all the rest if n
+	// is negative, and the size of the whole.
+	Read(ctx context.Context, ref Ref, part string, offset, n int64) (data []byte, size int64, err error)
+
+	// Send leaves a signal for a holder. One for a dead holder is dropped.
+	Send(ctx context.Context, holder string, signal Signal) error
+	// Receive takes this process's signals, oldest first, without waiting.
+	Receive(ctx context.Context) ([]Signal, error)
+
+	// PutLink stores a link under a hash of its token.
+	PutLink(ctx context.Context, token string, link *Link) error
+	// Link returns the link of a token.
+	Link(ctx context.Context, token string) (*Link, error)
+	// DeleteLink removes the link of a token, if there is one.
+	DeleteLink(ctx context.Context, token string) error
+
+	// Close ends this process's hold on its calls.
+	Close() error
+}
+
+// Open returns the store at location, which is "disk", for the folder dir, or
+// a redis:// or rediss:// URL. It touches neither before the first use. The
+// limits are asked for at each use, so they may change.
+func Open(location, dir string, limits func() Limits) (Store, error) {
+	s := newKeeper(limits)
+	switch scheme, _, _ := strings.Cut(location, "://"); {
+	case location == "disk":
+		s.backend = newDisk(dir, digest(s.holder))
+	case scheme == "redis" || scheme == "rediss":
+		var err error
+		if s.backend, err = newRedis(location, digest(s.holder)); err != nil {
+			return nil, err
+		}
+	default:
+		return nil, api.Errorf(api.StoreUnavailable, `The store must be "disk", or a redis:// or rediss:// URL`)
+	}
+	return s, nil
+}
