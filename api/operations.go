@@ -210,7 +210,7 @@ var (
 	AnswerCall = &Operation{
 		ID: "answerCall", Summary: "Answer a call's INPUT_REQUIRED.", Doc: "It answers as the call would have.",
 		Method: "POST", Route: "/calls/{id}/input", Command: "calls answer", Positional: []string{"id"},
-		Params:  []Param{id, action, content},
+		Params:  []Param{id, action, content, wait.in(InField), keepMedia.in(InField)},
 		Results: callResults, Errors: running(CallNotFound),
 	}
 	OpenSession = &Operation{

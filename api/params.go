@@ -88,11 +88,15 @@ type Param struct {
 	Doc      string // a sentence or two for a person
 	Example  string // works on the demo server
 
-	set func(*Input, string) error
+	set func(*Input, string) error   // binds a scalar or a list
+	raw func(*Input) *jsontext.Value // or else the field that keeps the JSON as it came
 }
 
 // Set binds the parameter from its text.
 func (p *Param) Set(in *Input, text string) error {
+	if p.raw != nil {
+		return p.SetJSON(in, jsontext.Value(text))
+	}
 	if p.Enum != nil && !slices.Contains(p.Enum, text) {
 		return fmt.Errorf("must be one of %s", strings.Join(p.Enum, ", "))
 	}
@@ -100,6 +104,22 @@ func (p *Param) Set(in *Input, text string) error {
 		return errors.New("must not be empty")
 	}
 	return p.set(in, text)
+}
+
+// SetJSON binds the parameter from its JSON value, which Input may keep.
+func (p *Param) SetJSON(in *Input, v jsontext.Value) error {
+	if p.raw == nil {
+		text, err := p.Text(v)
+		if err != nil {
+			return err
+		}
+		return p.Set(in, text)
+	}
+	*p.raw(in) = v
+	if p.Kind == Steps {
+		return CheckJSON(v, '[')
+	}
+	return CheckJSON(v, '{')
 }
 
 // Text returns the parameter's text, given its value in a JSON object.
@@ -225,16 +245,6 @@ func CheckJSON(v jsontext.Value, kind jsontext.Kind) error {
 		return errors.New("must be a JSON array")
 	}
 	return errors.New("must be a JSON object")
-}
-
-func parseObject(s string) (jsontext.Value, error) {
-	v := jsontext.Value(s)
-	return v, CheckJSON(v, '{')
-}
-
-func parseArray(s string) (jsontext.Value, error) {
-	v := jsontext.Value(s)
-	return v, CheckJSON(v, '[')
 }
 
 func parseStrings(s string) (list []string, err error) {

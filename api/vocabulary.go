@@ -6,6 +6,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// SessionHeader names a session where an ingress can route on it.
+const SessionHeader = "Mcpgw-Session"
+
 // The parameters that operations are made of.
 var (
 	server = bound(Param{Name: "server", Example: "demo",
@@ -42,17 +45,17 @@ var (
 		Doc: "Add one sentence about each tool."},
 		parseBool, func(in *Input) *bool { return &in.Detailed })
 
-	args = bound(Param{Name: "args", Kind: Object, Example: `{"message":"hello"}`,
-		Doc: "The arguments, as a JSON object. They reach the server unchanged."},
-		parseObject, func(in *Input) *jsontext.Value { return &in.Args })
+	args = Param{Name: "args", Kind: Object, Example: `{"message":"hello"}`,
+		Doc: "The arguments, as a JSON object. They reach the server unchanged.",
+		raw: func(in *Input) *jsontext.Value { return &in.Args }}
 	validate = bound(Param{Name: "validate", Kind: Boolean,
 		Doc: "False leaves the check of the arguments to the server."},
 		parseNegated, func(in *Input) *bool { return &in.SkipCheck })
-	steps = bound(Param{Name: "operations", Kind: Steps, In: InField, Required: true,
+	steps = Param{Name: "operations", Kind: Steps, In: InField, Required: true,
 		Example: `[{"tool":"add","args":{"a":1,"b":2},"outputVar":"sum"},{"tool":"echo","argsFrom":{"message":".sum.content[0].text"}}]`,
 		Hint:    "argsFrom maps an argument to jq over earlier results, keyed by outputVar",
-		Doc:     "The steps, in order."},
-		parseArray, func(in *Input) *jsontext.Value { return &in.Steps })
+		Doc:     "The steps, in order.",
+		raw:     func(in *Input) *jsontext.Value { return &in.Steps }}
 	transactional = bound(Param{Name: "transactional", Kind: Boolean, In: InField, Hint: "check all first, stop at a failure",
 		Doc: "Check every step before running any, and stop at the first failure. Nothing is rolled back."},
 		parseBool, func(in *Input) *bool { return &in.Transactional })
@@ -75,7 +78,7 @@ var (
 	callID = bound(Param{Name: "callId", Header: "Idempotency-Key", Hint: "the same id never runs twice",
 		Doc: "An id of your choice. Repeating it gives the first call's answer, and never runs the tool again."},
 		parseName, func(in *Input) *string { return &in.CallID })
-	session = bound(Param{Name: "session", Header: "Mcpgw-Session",
+	session = bound(Param{Name: "session", Header: SessionHeader,
 		Doc: "A named session that you opened."},
 		parseName, func(in *Input) *string { return &in.Session })
 
@@ -90,9 +93,9 @@ var (
 	action = bound(Param{Name: "action", In: InField, Required: true, Enum: []string{"accept", "decline", "cancel"}, Example: "accept",
 		Doc: "Whether you answer, refuse or dismiss the question."},
 		parseText, func(in *Input) *string { return &in.Action })
-	content = bound(Param{Name: "content", Kind: Object, In: InField, Example: `{"confirm":true}`,
-		Doc: "The answer, in the shape of the question's requestedSchema."},
-		parseObject, func(in *Input) *jsontext.Value { return &in.Content })
+	content = Param{Name: "content", Kind: Object, In: InField, Example: `{"confirm":true}`,
+		Doc: "The answer, in the shape of the question's requestedSchema.",
+		raw: func(in *Input) *jsontext.Value { return &in.Content }}
 
 	name = bound(Param{Name: "name", In: InPath, Required: true, Example: "mine",
 		Doc: "A name of your choice."},

@@ -1,0 +1,235 @@
+package rest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-chi/chi/v5"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+)
+
+// binder fills an operation's input, and notes every problem on the way.
+type binder struct {
+	op         *api.Operation
+	in         *api.Input
+	given      uint64 // a bit for each of op.Params
+	violations []api.Violation
+}
+
+// bind reads the operation's parameters from the path, query, body and headers.
+func (x *exchange) bind() error {
+	b := binder{op: x.op, in: &x.input}
+	body, err := x.readBody()
+	if err != nil {
+		return err
+	}
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
+
+	b.query(x.request.URL.RawQuery)
+	if len(body) > 0 && x.op.HasFields() && !b.fields(body) {
+		return api.Invalid(api.ValidationError, b.violations...)
+	}
+	for i := range x.op.Params {
+		switch p := &x.op.Params[i]; {
+		case p.In == api.InPath:
+			b.check(p.Name, p.Set(b.in, x.pathParam(p.Name)))
+		case p.In == api.InBody && len(body) > 0:
+			b.check(p.Name, p.SetJSON(b.in, body))
+		case p.Required && b.given&(1<<i) == 0:
+			b.refuse(p.Name, "is required")
+		case p.Header != "":
+			b.header(p, x.headerValues(p.Header), b.given&(1<<i) != 0)
+		}
+	}
+	if b.violations != nil {
+		return api.Invalid(api.ValidationError, b.violations...)
+	}
+	return x.caller.Complete(b.in)
+}
+
+func (x *exchange) pathParam(name string) string {
+	text, _ := url.PathUnescape(chi.URLParam(x.request, name)) // net/http has refused a bad escape
+	return text
+}
+
+// headerValues returns a header of the request. A tool call at /mcp inherits
+// the session of its connection, but not an idempotency key.
+func (x *exchange) headerValues(name string) []string {
+	if x.door == fromMCP && name == api.SessionHeader {
+		x = x.request.Context().Value(outerKey{}).(*exchange)
+	}
+	return x.request.Header[name]
+}
+
+func (b *binder) refuse(path, message string) {
+	const most = 50
+	if len(b.violations) < most {
+		b.violations = append(b.violations, api.Violation{Path: fmt.Sprintf("%.200s", path), Message: message})
+	}
+}
+
+func (b *binder) check(path string, err error) {
+	if err != nil {
+		b.refuse(path, err.Error())
+	}
+}
+
+// take returns the named parameter, or nil if it has refused the name.
+func (b *binder) take(name string) *api.Param {
+	var known []string
+	for i := range b.op.Params {
+		switch p := &b.op.Params[i]; {
+		case p.In == api.InPath || p.In == api.InBody:
+		case p.Name != name:
+			known = append(known, p.Name)
+		case b.given&(1<<i) != 0:
+			b.refuse(name, "is given more than once")
+			return nil
+		default:
+			b.given |= 1 << i
+			return p
+		}
+	}
+	if b.op.TextArgs {
+		known = append(known, api.TextArgPrefix+"NAME for one of the tool's arguments")
+	}
+	if known == nil {
+		b.refuse(name, "is unknown; this operation has no such parameter")
+	} else {
+		b.refuse(name, "is unknown; the parameters are "+strings.Join(known, ", "))
+	}
+	return nil
+}
+
+func (b *binder) textArg(name string) (string, bool) {
+	arg, ok := strings.CutPrefix(name, api.TextArgPrefix)
+	return arg, ok && b.op.TextArgs
+}
+
+// query binds in the order given, which url.ParseQuery would lose.
+func (b *binder) query(raw string) {
+	for pair := range strings.SplitSeq(raw, "&") {
+		if pair == "" {
+			continue
+		}
+		rawName, rawValue, _ := strings.Cut(pair, "=")
+		name, nameErr := url.QueryUnescape(rawName)
+		value, err := url.QueryUnescape(rawValue)
+		if nameErr != nil || err != nil || !utf8.ValidString(name) || !utf8.ValidString(value) {
+			b.refuse(rawName, "is not percent-encoded UTF-8; a literal % is written %25")
+		} else if arg, ok := b.textArg(name); ok {
+			b.in.TextArgs = append(b.in.TextArgs, api.TextArg{Name: arg, Value: value})
+		} else if p := b.take(name); p != nil {
+			b.check(name, p.Set(b.in, value))
+		}
+	}
+}
+
+// fields binds the members of a JSON body, and reports whether it is well formed.
+func (b *binder) fields(body jsontext.Value) bool {
+	if err := api.CheckJSON(body, '{'); err != nil {
+		b.check("body", err)
+		return false
+	}
+	for name, value := range api.Members(body) {
+		if arg, ok := b.textArg(name); ok {
+			text, err := new(api.Param).Text(value)
+			b.check(name, err)
+			b.in.TextArgs = append(b.in.TextArgs, api.TextArg{Name: arg, Value: text})
+		} else if p := b.op.Param(name); value.Kind() == 'n' && p != nil {
+			continue // generated clients send null for what is left out
+		} else if p := b.take(name); p != nil {
+			b.check(name, p.SetJSON(b.in, value))
+		}
+	}
+	return true
+}
+
+// header binds a parameter from its header. Both may be given, as long as they agree.
+func (b *binder) header(p *api.Param, values []string, given bool) {
+	for _, value := range values {
+		before := [...]string{b.in.CallID, b.in.Session}
+		b.check(p.Header, p.Set(b.in, value))
+		if given && before != [...]string{b.in.CallID, b.in.Session} {
+			b.refuse(p.Name, "differs from the "+p.Header+" header")
+		}
+		given = true
+	}
+}
+
+// readBody reads the body whole, within the limits on one request and on all.
+func (x *exchange) readBody() ([]byte, error) {
+	r, limit := x.request, x.h.gateway.Config().Gateway.Limits.MaxRequestBytes
+	tooLarge := func() error {
+		return api.Errorf(api.RequestTooLarge, "The request is over %d bytes (maxRequestBytes)", limit)
+	}
+	if r.ContentLength > limit {
+		return nil, tooLarge()
+	}
+	if r.Body == nil || r.Body == http.NoBody {
+		return nil, nil
+	}
+
+	var body []byte
+	var err error
+	if r.ContentLength > 0 {
+		if err := x.reserve(r.ContentLength); err != nil {
+			return nil, err
+		}
+		body = make([]byte, r.ContentLength)
+		_, err = io.ReadFull(r.Body, body)
+	} else {
+		body, err = io.ReadAll(reserving{x, io.LimitReader(r.Body, limit+1)})
+	}
+	if refusal, ok := errors.AsType[*api.Error](err); ok {
+		return nil, refusal
+	}
+	if err != nil {
+		return nil, api.Invalid(api.ValidationError, api.Violation{Path: "body", Message: "could not be read: " + err.Error()})
+	}
+	if int64(len(body)) > limit {
+		return nil, tooLarge()
+	}
+	return body, nil
+}
+
+// reserve counts n bytes against maxBufferedBytes until the exchange ends. Small
+// requests always pass, so the gateway stays usable beside large ones.
+func (x *exchange) reserve(n int64) error {
+	const small = 64 << 10
+	buffers := x.h.gateway.Buffers()
+	switch {
+	case x.reserved+n <= small:
+		buffers.Force(n)
+	case x.reserved+n > buffers.Limit():
+		return api.Errorf(api.RequestTooLarge, "The request is over %d bytes (maxBufferedBytes)", buffers.Limit())
+	case !buffers.Take(n):
+		return api.Errorf(api.ServerBusy, "The gateway holds %d bytes already (maxBufferedBytes)", buffers.Limit())
+	}
+	x.reserved += n
+	return nil
+}
+
+// reserving reads a body of unknown length.
+type reserving struct {
+	x *exchange
+	r io.Reader
+}
+
+func (r reserving) Read(p []byte) (int, error) {
+	n, err := r.r.Read(p)
+	if refusal := r.x.reserve(int64(n)); refusal != nil {
+		return n, refusal
+	}
+	return n, err
+}
+
+func bodyOf(data []byte) io.ReadCloser { return io.NopCloser(bytes.NewReader(data)) }

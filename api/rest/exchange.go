@@ -1,0 +1,225 @@
+package rest
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"mcpgw/api"
+	"mcpgw/gateway"
+)
+
+// door is the way by which a request came in.
+type door int
+
+const (
+	fromNetwork door = iota
+	fromOwner        // the private socket, or the user's own process
+	fromMCP          // a tool call at /mcp, whose request was admitted already
+)
+
+// exchange is one request and its response.
+type exchange struct {
+	http.ResponseWriter
+	h       *Handler
+	request *http.Request
+	door    door
+	id      string
+	start   time.Time
+
+	token       string // of the link that it came under
+	plainStatus bool   // errors keep their status, even under a link
+	pattern     string // the route; empty if none matched
+	caller      *gateway.Caller
+	op          *api.Operation
+	input       api.Input
+	reserved    int64 // of the gateway's buffers
+
+	status int
+	code   api.Code
+}
+
+// entrance takes each request from the listener to the router, and logs it.
+func (h *Handler) entrance(door door) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		x := &exchange{ResponseWriter: w, h: h, request: r, door: door, id: h.requestID(r), start: time.Now()}
+		defer x.finish()
+		header := w.Header()
+		header["X-Request-Id"], header["X-Content-Type-Options"] = []string{x.id}, noSniff
+
+		x.unmount()
+		if answered, err := x.crossOrigin(); err != nil {
+			x.answer(api.Reply{}, err)
+		} else if !answered {
+			h.router.ServeHTTP(x, x.request)
+		}
+	})
+}
+
+// requestID returns the caller's id for the request if it is plain, or else a new one.
+func (h *Handler) requestID(r *http.Request) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:"
+	if id := r.Header.Get("X-Request-Id"); id != "" && len(id) <= 128 && strings.Trim(id, plain) == "" {
+		return id
+	}
+	return h.idPrefix + strconv.FormatUint(h.requests.Add(1), 36)
+}
+
+// finish is deferred. It turns a panic into an envelope, and writes the one log line.
+func (x *exchange) finish() {
+	x.h.gateway.Buffers().Give(x.reserved)
+	if v := recover(); v != nil {
+		if err, ok := v.(error); ok && errors.Is(err, http.ErrAbortHandler) {
+			panic(v)
+		}
+		err := api.Errorf(api.UnknownError, "The gateway failed: %v", v)
+		err.Sent = x.op != nil && !x.op.ReadOnly
+		x.h.opts.Logger.Error("panic", "id", x.id, "error", x.h.gateway.Mask(err.Message), "stack", string(debug.Stack()))
+		if x.status == 0 {
+			x.answer(api.Reply{}, err)
+		}
+	}
+	x.h.metrics.request(x.pattern, x.status)
+	x.log()
+}
+
+func (x *exchange) log() {
+	level := slog.LevelInfo
+	if probe := x.pattern == "/healthz" || x.pattern == "/readyz"; probe {
+		level = slog.LevelDebug
+	}
+	ctx, handler := x.request.Context(), x.h.opts.Logger.Handler()
+	if !handler.Enabled(ctx, level) {
+		return
+	}
+	now := time.Now()
+	line := slog.NewRecord(now, level, "request", 0)
+	line.AddAttrs(
+		slog.String("id", x.id), slog.String("method", x.request.Method), slog.String("path", x.loggedPath()),
+		slog.Int("status", x.status), slog.Float64("ms", float64(now.Sub(x.start).Microseconds())/1000),
+	)
+	if x.code != "" {
+		line.AddAttrs(slog.String("code", string(x.code)))
+	}
+	if x.caller != nil && x.caller.Name() != "" {
+		line.AddAttrs(slog.String("key", x.caller.Name()))
+	}
+	if x.op == api.Exec || x.op == api.ExecByGet {
+		line.AddAttrs(slog.String("server", x.loggable(x.input.Server)), slog.String("tool", x.loggable(x.input.Tool)))
+	}
+	_ = handler.Handle(ctx, line) // there is nowhere else to report it
+}
+
+// loggedPath never holds a link's token, which a path that matched no route might.
+func (x *exchange) loggedPath() string {
+	path := x.loggable(x.request.URL.Path)
+	if x.pattern == "" {
+		path = "(no route)"
+	} else if x.pattern == api.RevokeLink.Route {
+		path = "/links/***"
+	}
+	if x.token != "" {
+		return gateway.LinkPrefix + "***" + strings.ReplaceAll(path, x.token, "***")
+	}
+	return path
+}
+
+func (x *exchange) loggable(text string) string {
+	const longest = 256
+	text = x.h.gateway.Mask(text)
+	return text[:min(len(text), longest)]
+}
+
+// Unwrap lets an [http.ResponseController] reach the connection.
+func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
+
+func (x *exchange) WriteHeader(status int) {
+	x.status = status
+	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	if x.status == 0 {
+		x.status = http.StatusOK
+	}
+	_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Now().Add(ioTimeout)) // in-process there is no connection
+	return x.ResponseWriter.Write(p)
+}
+
+func (x *exchange) Flush() {
+	_ = http.NewResponseController(x.ResponseWriter).Flush() // a lost client shows in the request's context
+}
+
+// Header values that every response shares.
+var (
+	noSniff  = []string{"nosniff"}
+	noStore  = []string{"no-store"}
+	jsonType = []string{"application/json"}
+)
+
+// answer writes the envelope.
+func (x *exchange) answer(reply api.Reply, err error) {
+	failure, status := x.conclude(&reply, err), http.StatusOK
+	header := x.Header()
+	switch {
+	case failure != nil:
+		if x.token == "" || x.plainStatus { // fetch tools throw the body of an error away
+			status = failure.Code.Status()
+		}
+		switch failure.Code.Status() {
+		case http.StatusTooManyRequests:
+			header.Set("Retry-After", "1")
+		case http.StatusUnauthorized:
+			header.Set("Www-Authenticate", "Bearer")
+		}
+	case reply.Pending:
+		status = http.StatusAccepted
+	}
+	header["Content-Type"], header["Cache-Control"] = jsonType, noStore
+	x.writeEnvelope(&reply, failure, func(size int) {
+		header["Content-Length"] = []string{strconv.Itoa(size)}
+		x.WriteHeader(status)
+	})
+}
+
+// conclude completes a reply, and returns its error as the caller may see it.
+func (x *exchange) conclude(reply *api.Reply, err error) *api.Error {
+	if x.caller != nil {
+		reply.ConfigError = x.h.gateway.ConfigError(x.caller)
+	}
+	if err == nil {
+		return nil
+	}
+	in := x.input // a job may still be reading the original
+	if reply.Server != "" {
+		in.Server = reply.Server
+	}
+	failure := x.h.gateway.Advise(x.caller, err, x.op, &in)
+	x.code = failure.Code
+	return failure
+}
+
+var frames = sync.Pool{New: func() any { return new([1024]byte) }}
+
+// writeEnvelope splices the reply's data between the envelope's first and last
+// bytes, after telling begin its size.
+func (x *exchange) writeEnvelope(reply *api.Reply, failure *api.Error, begin func(size int)) {
+	buf := frames.Get().(*[1024]byte)
+	defer frames.Put(buf)
+	head, tail := reply.Frame(buf[:0], failure, x.start)
+	begin(len(head) + len(reply.Data) + len(tail))
+
+	// A slow reader holds the result in memory.
+	x.h.gateway.Buffers().Force(int64(len(reply.Data)))
+	defer x.h.gateway.Buffers().Give(int64(len(reply.Data)))
+	// If a write fails the client is gone, and there is nobody to tell.
+	_, _ = io.WriteString(x.ResponseWriter, head)
+	_, _ = x.Write(reply.Data)
+	_, _ = x.ResponseWriter.Write(tail)
+}

@@ -1,0 +1,168 @@
+// Package rest serves the gateway over HTTP. The CLI and MCP mode are its
+// clients, so it holds the one access check, binder and envelope writer.
+package rest
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/go-chi/chi/v5"
+
+	"mcpgw/api"
+	"mcpgw/gateway"
+	"mcpgw/openapi"
+)
+
+// A client that stalls for longer is dropped.
+const (
+	headerTimeout = 10 * time.Second
+	ioTimeout     = 60 * time.Second
+	idleTimeout   = 2 * time.Minute
+)
+
+// Options configure a Handler.
+type Options struct {
+	Version string
+	Logger  *slog.Logger
+	URL     string // the base URL of the TCP listener, if there is one
+
+	// MCP, if set, returns the handler of /mcp. That calls inner with the
+	// context of its own request, which carries the caller.
+	MCP func(inner http.Handler) http.Handler
+}
+
+// Handler serves one gateway.
+type Handler struct {
+	gateway *gateway.Gateway
+	opts    Options
+	router  *chi.Mux
+	metrics *metrics
+	specs   specs
+
+	draining atomic.Bool
+	idPrefix string
+	requests atomic.Uint64
+}
+
+// operation is the gateway's method for one operation.
+type operation func(context.Context, *gateway.Caller, *api.Input) (api.Reply, error)
+
+// New returns a handler for g.
+func New(g *gateway.Gateway, opts Options) *Handler {
+	h := &Handler{gateway: g, opts: opts, router: chi.NewMux(), metrics: newMetrics(g, opts.Version), idPrefix: strings.ToLower(rand.Text()[:8]) + "-"}
+	methods := map[*api.Operation]operation{
+		api.Discover: g.Discover, api.Search: g.Search, api.Recommend: g.Recommend,
+
+		api.ListServers: g.ListServers, api.GetServer: g.GetServer, api.InspectServer: g.InspectServer,
+		api.TestServer: g.TestServer, api.RestartServer: g.RestartServer, api.GetServerLogs: g.GetServerLogs,
+
+		api.ListTools: g.ListTools, api.SearchTools: g.SearchTools, api.GetToolSchema: g.GetToolSchema, api.FindToolSchema: g.GetToolSchema,
+		api.ExecTool: g.Exec, api.Exec: g.Exec, api.ExecByGet: g.ExecByGet, api.Batch: g.Batch,
+
+		api.ListResources: g.ListResources, api.SearchResources: g.SearchResources, api.GetResourceSchema: g.GetResourceSchema, api.ReadResource: g.ReadResource,
+		api.ListPrompts: g.ListPrompts, api.GetPromptSchema: g.GetPromptSchema, api.GetPrompt: g.GetPrompt,
+
+		api.ListCalls: g.ListCalls, api.GetCall: g.GetCall, api.CancelCall: g.CancelCall, api.AnswerCall: g.AnswerCall,
+		api.OpenSession: g.OpenSession, api.CloseSession: g.CloseSession, api.CreateLink: h.createLink, api.RevokeLink: g.RevokeLink,
+	}
+	for _, op := range api.Operations {
+		h.route(op.Method, op.Route, keyed, h.operation(op, methods[op]))
+	}
+
+	docs := plain(openapi.Docs())
+	for route, serve := range map[string]func(*exchange) error{
+		"/": h.guide, "/llms.txt": h.guide, "/robots.txt": robots,
+		"/healthz": healthy, "/readyz": h.ready,
+		"/docs": docs, "/docs/*": docs, "/openapi.json": h.spec(h.gatewaySpec),
+	} {
+		h.route(http.MethodGet, route, open, serve)
+		h.route(http.MethodHead, route, open, serve)
+	}
+	h.route(http.MethodGet, "/openapi/tools.json", keyed, h.spec(h.toolsSpec))
+	h.route(http.MethodGet, "/openapi/compact.json", keyed, h.spec(h.compactSpec))
+	h.route(http.MethodGet, "/calls/{id}/content/{n}", keyed, h.content)
+	h.route(http.MethodGet, "/metrics", keyed, h.metrics.serve)
+	if opts.MCP != nil {
+		mcp := h.mcp(opts.MCP(h.entrance(fromMCP)))
+		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
+			h.route(method, "/mcp", keyed, mcp)
+		}
+	}
+	h.router.NotFound(h.endpoint("", open, notFound))
+	h.router.MethodNotAllowed(h.endpoint("", open, h.methodNotAllowed))
+	return h
+}
+
+func (h *Handler) route(method, pattern string, access access, serve func(*exchange) error) {
+	h.router.MethodFunc(method, pattern, h.endpoint(pattern, access, serve))
+}
+
+// endpoint admits a routed request and serves it, and answers its error if it has one.
+func (h *Handler) endpoint(pattern string, access access, serve func(*exchange) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		x := w.(*exchange)
+		x.request, x.pattern = r, pattern
+		err := h.admit(x, access)
+		if err == nil {
+			err = serve(x)
+		}
+		if err != nil {
+			x.answer(api.Reply{}, err)
+		}
+	}
+}
+
+// operation binds a request, carries it out and answers with the envelope.
+func (h *Handler) operation(op *api.Operation, do operation) func(*exchange) error {
+	return func(x *exchange) error {
+		x.op = op
+		if op == api.ExecByGet && isPrefetch(x.request) {
+			x.plainStatus = true
+			return api.Errorf(api.MethodNotAllowed, "A prefetch runs no tool")
+		}
+		if err := x.bind(); err != nil {
+			return err
+		}
+		if strings.Contains(x.request.Header.Get("Accept"), eventStream) {
+			x.stream(do)
+		} else {
+			x.answer(do(x.request.Context(), x.caller, &x.input))
+		}
+		return nil
+	}
+}
+
+// createLink refuses a link that nobody could open.
+func (h *Handler) createLink(ctx context.Context, c *gateway.Caller, in *api.Input) (api.Reply, error) {
+	if h.opts.URL == "" {
+		return api.Reply{}, api.Errorf(api.GatewayUnreachable, "This gateway has no TCP listener, so a link would lead nowhere").Suggest("Try: mcpgw serve")
+	}
+	return h.gateway.CreateLink(ctx, c, in)
+}
+
+// Server returns a server that drops stalled clients. A local one is for a
+// socket that only the user can reach, and asks for no key.
+func (h *Handler) Server(local bool) *http.Server {
+	from := fromNetwork
+	if local {
+		from = fromOwner
+	}
+	return &http.Server{
+		Handler:           h.entrance(from),
+		ReadHeaderTimeout: headerTimeout,
+		ReadTimeout:       ioTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(h.opts.Logger.Handler(), slog.LevelWarn),
+	}
+}
+
+// Local returns the handler for the user's own process, which asks for no key.
+func (h *Handler) Local() http.Handler { return h.entrance(fromOwner) }
+
+// Drain makes /readyz fail from now on. Requests are still served.
+func (h *Handler) Drain() { h.draining.Store(true) }

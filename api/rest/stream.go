@@ -1,0 +1,60 @@
+package rest
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"mcpgw/api"
+)
+
+const eventStream = "text/event-stream"
+
+// stream carries an operation out as progress events and one result event.
+func (x *exchange) stream(do operation) {
+	header := x.Header()
+	header.Set("Content-Type", eventStream)
+	header.Set("X-Accel-Buffering", "no")
+	header["Cache-Control"] = noStore
+	x.WriteHeader(http.StatusOK)
+	x.Flush()
+
+	// A slow reader misses progress, and never holds up the server's other calls.
+	progress := make(chan api.Progress, 256)
+	x.caller.Progress = func(p api.Progress) {
+		select {
+		case progress <- p:
+		default:
+		}
+	}
+	reply, err := func() (api.Reply, error) {
+		var relay sync.WaitGroup
+		defer relay.Wait()
+		done := make(chan struct{})
+		defer close(done)
+		relay.Go(func() { x.relay(progress, done) })
+		return do(x.request.Context(), x.caller, &x.input)
+	}()
+
+	x.writeEnvelope(&reply, x.conclude(&reply, err), func(int) { fmt.Fprint(x, "event: result\ndata: ") })
+	fmt.Fprint(x, "\n")
+}
+
+// relay writes progress until done is closed and none is left.
+func (x *exchange) relay(progress <-chan api.Progress, done <-chan struct{}) {
+	const keepAlive = 15 * time.Second // proxies drop a silent stream
+	for {
+		select {
+		case p := <-progress:
+			fmt.Fprintf(x, "event: progress\ndata: %s\n\n", api.Marshal(p))
+		case <-time.After(keepAlive):
+			fmt.Fprint(x, ":\n\n")
+		case <-done:
+			if len(progress) == 0 {
+				return
+			}
+		}
+		x.Flush()
+	}
+}

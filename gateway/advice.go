@@ -1,0 +1,103 @@
+package gateway
+
+import (
+	"fmt"
+	"slices"
+
+	"mcpgw/api"
+)
+
+// suggest names an operation so that the caller can follow it: as a command and
+// a route, the same through every door, or under a link as a URL. It returns ""
+// if a link cannot reach the operation.
+func (c *Caller) suggest(op *api.Operation, values api.Values) string {
+	switch {
+	case c == nil || c.link == nil:
+		return fmt.Sprintf("Try: %s (%s %s)", op.CommandLine(values), op.Method, op.Target(values))
+	case op.Method == "GET":
+		return "Try: " + c.Base + op.Target(values)
+	}
+	return ""
+}
+
+// Advise returns err as c may see it: masked, and with a suggestion. The
+// caller and the operation are nil where they are not known.
+func (g *Gateway) Advise(c *Caller, err error, op *api.Operation, in *api.Input) *api.Error {
+	e := api.AsError(err).Clone()
+	e.Message = g.Mask(e.Message)
+	e.Details.Violations = slices.Clone(e.Details.Violations)
+	for i := range e.Details.Violations {
+		e.Details.Violations[i].Message = g.Mask(e.Details.Violations[i].Message)
+	}
+	if c == nil || !c.unlimited() {
+		e.Details.Stderr = ""
+	}
+	linked := c != nil && c.link != nil
+	if setUp := e.ExitCode >= 20; setUp && linked || e.Code == api.SessionLost && linked {
+		e.Suggestion = "Tell whoever gave you the link"
+	}
+	if e.Suggestion == "" {
+		e.Suggestion = c.advice(e, op, in)
+	}
+	return e
+}
+
+func (c *Caller) advice(e *api.Error, op *api.Operation, in *api.Input) string {
+	server := api.Values{"server": in.Server}
+	switch e.Code {
+	case api.ServerNotFound:
+		return c.suggest(api.ListServers, nil)
+	case api.ToolNotFound:
+		if in.Server == "" {
+			return c.suggest(api.Discover, api.Values{"q": fmt.Sprintf("%.200s", in.Tool)})
+		}
+		return c.suggest(api.ListTools, server)
+	case api.ToolAmbiguous:
+		return "Add the server's name. " + c.suggest(api.GetToolSchema, api.Values{"server": e.Similar[0], "tool": in.Tool})
+	case api.ToolInvalidArgs:
+		if in.Server != "" && in.Tool != "" {
+			return c.suggest(api.GetToolSchema, api.Values{"server": in.Server, "tool": in.Tool})
+		}
+	case api.ResourceNotFound:
+		return c.suggest(api.ListResources, server)
+	case api.PromptNotFound:
+		return c.suggest(api.ListPrompts, server)
+	case api.CallNotFound:
+		return c.suggest(api.ListCalls, nil)
+	case api.SessionLost:
+		if in.Session != "" {
+			return c.suggest(api.OpenSession, api.Values{"name": in.Session})
+		}
+	case api.ServerConnectionFailed, api.ServerError, api.OutcomeUnknown:
+		if in.Server != "" && c.unlimited() {
+			return c.suggest(api.GetServerLogs, server)
+		}
+	case api.ServerTimeout:
+		if !e.Sent {
+			return "Nothing was sent, so it is safe to try again"
+		}
+		if op == nil || op.Param("timeout") != nil {
+			return "The call may have had its effect. If it is safe to repeat, set timeout to a longer time, such as 5m"
+		}
+	case api.ServerDisabled:
+		return `Set "enabled": true for it in the config`
+	case api.Unauthorized:
+		return "Send the key as Authorization: Bearer KEY, or set MCPGW_KEY for the CLI; `mcpgw key` prints the generated one"
+	case api.ValidationError, api.NotFound, api.MethodNotAllowed:
+		return c.manual(op)
+	}
+	return ""
+}
+
+// manual points to where an operation, or else the gateway, is explained.
+func (c *Caller) manual(op *api.Operation) string {
+	switch {
+	case c != nil && c.link != nil:
+		return "Try: " + c.Base + "/"
+	case op == api.Exec || op == api.ExecByGet:
+		op = api.ExecTool
+	case op == nil || op.Command == "":
+		return "Try: mcpgw --help (GET /llms.txt)"
+	}
+	return "Try: mcpgw " + op.Command + " --help (GET /openapi.json)"
+}

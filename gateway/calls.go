@@ -1,0 +1,260 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+	"mcpgw/gateway/schema"
+	"mcpgw/gateway/store"
+)
+
+// deadlineOf returns when a request stops waiting for its call: never, if zero.
+func deadlineOf(in *api.Input) time.Time {
+	if in.Wait == nil {
+		return time.Time{}
+	}
+	return time.Now().Add(*in.Wait)
+}
+
+// once runs work under the record's id, unless a call has that id already, and
+// waits for whichever it is.
+func (g *Gateway) once(ctx context.Context, c *Caller, r record, in *api.Input, deadline time.Time, work func(context.Context, *job) (jsontext.Value, error)) (api.Reply, error) {
+	r.ID = cmp.Or(r.ID, newID())
+	for {
+		j, prior, err := g.claim(ctx, r)
+		switch {
+		case err != nil:
+			return api.Reply{}, err
+		case j != nil:
+			g.launch(j, func(ctx context.Context) (jsontext.Value, error) { return work(ctx, j) })
+		case prior.Fingerprint != r.Fingerprint && prior.Fingerprint != "":
+			return api.Reply{}, api.Errorf(api.CallConflict, "Call id '%s' was used with another server, tool or arguments", r.ID).
+				Suggest("Choose a new callId for a new call")
+		}
+		reply, err := g.await(ctx, c, r.Ref, j, in, deadline)
+		if !api.Is(err, api.CallNotFound) || ctx.Err() != nil {
+			return reply, err
+		}
+		// The call that had the id was refused unsent, so it is our turn.
+	}
+}
+
+// watch follows a stored call, here or on another replica.
+type watch struct {
+	g      *Gateway
+	caller *Caller
+	ref    store.Ref
+	job    *job // nil unless it runs here
+}
+
+func (g *Gateway) watch(c *Caller, id string) *watch {
+	return &watch{g: g, caller: c, ref: store.Ref{Owner: c.owner, ID: id}}
+}
+
+// look returns the call as it stands. The channel is nil unless it runs here.
+func (w *watch) look(ctx context.Context) (outcome, <-chan struct{}, error) {
+	if w.job == nil {
+		w.job = w.g.jobs.get(w.ref)
+	}
+	if w.job != nil {
+		out, changed := w.job.look()
+		return out, changed, nil
+	}
+	r, err := w.g.store.Call(ctx, w.ref)
+	if errors.Is(err, store.ErrNotFound) {
+		err = api.Errorf(api.CallNotFound, "Call '%s' not found", w.ref.ID)
+	}
+	if err != nil {
+		return outcome{}, nil, err
+	}
+	return outcome{Call: *r, stored: true}, nil, nil
+}
+
+// until waits for the call to satisfy done, or for the deadline unless that is zero.
+func (w *watch) until(ctx context.Context, deadline time.Time, done func(*record) bool) (outcome, error) {
+	var timeout <-chan time.Time
+	if !deadline.IsZero() {
+		timeout = time.After(time.Until(deadline))
+	}
+	var reported api.Progress
+	for {
+		out, changed, err := w.look(ctx)
+		if err != nil || done(&out.Call) {
+			return out, err
+		}
+		if p := out.Progress; p != nil && *p != reported && w.caller.Progress != nil {
+			reported = *p
+			w.caller.Progress(reported)
+		}
+		var poll <-chan time.Time
+		if changed == nil {
+			poll = time.After(pollInterval / 2)
+		}
+		select {
+		case <-changed:
+		case <-poll:
+		case <-timeout:
+			return out, nil
+		case <-ctx.Done():
+			return out, api.Errorf(api.OperationCancelled, "The request ended; call '%s' goes on", w.ref.ID).AfterSending()
+		}
+	}
+}
+
+// await answers for a stored call once it stops running, or at the deadline.
+func (g *Gateway) await(ctx context.Context, c *Caller, ref store.Ref, j *job, in *api.Input, deadline time.Time) (api.Reply, error) {
+	w := &watch{g: g, caller: c, ref: ref, job: j}
+	return w.answer(ctx, in, deadline, func(r *record) bool { return r.State != api.CallRunning })
+}
+
+func (w *watch) answer(ctx context.Context, in *api.Input, deadline time.Time, done func(*record) bool) (api.Reply, error) {
+	out, err := w.until(ctx, deadline, done)
+	if e := api.AsError(err); e != nil && e.Code == api.StoreUnavailable {
+		err = e.Clone().AfterSending() // the call may be running elsewhere
+	}
+	if err != nil {
+		return api.Reply{}, err
+	}
+	if out.State.Over() {
+		if err := w.g.stillAllowed(w.caller, &out); err != nil {
+			return api.Reply{}, err
+		}
+		return w.g.present(ctx, w.caller, &out, in)
+	}
+
+	reply := api.Reply{Notes: api.Notes{Server: out.Server, CallID: out.ID}}
+	if done(&out.Call) {
+		reply.Data = status(&out.Call)
+		return reply, api.Errorf(api.InputRequired, "Server '%s' asks: %.300s", out.Server, api.Text(api.Member(question(&out.Call), "message"))).
+			Suggest(w.caller.suggest(api.AnswerCall, api.Values{"id": out.ID, "action": "accept", "content": "JSON"})).AfterSending()
+	}
+	if w.job != nil {
+		w.job.mu.Lock()
+		w.job.polled = true
+		w.job.mu.Unlock()
+	}
+	out.State, out.Requests = api.CallRunning, nil
+	poll := viewOf(in).values(out.ID)
+	if poll["poll"] = newID()[:6]; in.Wait != nil && *in.Wait > 0 {
+		poll["wait"] = in.Wait.String()
+	}
+	reply.Data, reply.Pending, reply.Next = status(&out.Call), true, w.caller.Base+api.GetCall.Target(poll)
+	return reply, nil
+}
+
+// stillAllowed refuses a stored result to a key that has lost the right to make its call.
+func (g *Gateway) stillAllowed(c *Caller, out *outcome) error {
+	if out.stored && (out.Server != "" && !c.reaches(out.Server) || out.Kind == kindTool && !c.key.Tools.Allows(out.Tool)) {
+		return api.Errorf(api.PermissionDenied, "The key may no longer make call '%s'", out.ID)
+	}
+	return nil
+}
+
+func status(r *record) jsontext.Value {
+	return api.Marshal(api.CallStatus{ID: r.ID, State: r.State, Progress: r.Progress, Requests: r.Requests})
+}
+
+// question returns the request that the next answer goes to.
+func question(r *record) jsontext.Value {
+	if len(r.Requests) == 0 {
+		return nil
+	}
+	return r.Requests[0]
+}
+
+// GetCall polls a stored call, or reads its result.
+func (g *Gateway) GetCall(ctx context.Context, c *Caller, in *api.Input) (api.Reply, error) {
+	if err := checkJQ(in.JQ); err != nil {
+		return api.Reply{}, err
+	}
+	ref := store.Ref{Owner: c.owner, ID: in.CallID}
+	reply, err := g.await(ctx, c, ref, nil, in, cmp.Or(deadlineOf(in), time.Now()))
+	if api.Is(err, api.CallNotFound) {
+		if refused, _ := g.store.Call(ctx, refusalOf(ref)); refused != nil && refused.Error != nil {
+			return api.Reply{Notes: api.Notes{Server: refused.Server}}, refused.Error
+		}
+	}
+	return reply, err
+}
+
+func (w *watch) signal(ctx context.Context, holder, action string, content jsontext.Value) error {
+	s := store.Signal{Ref: w.ref, Action: action, Content: content}
+	if w.job == nil {
+		return w.g.store.Send(ctx, holder, s)
+	}
+	w.job.signal(s)
+	return nil
+}
+
+// CancelCall cancels a stored call, unless it has ended.
+func (g *Gateway) CancelCall(ctx context.Context, c *Caller, in *api.Input) (api.Reply, error) {
+	w := g.watch(c, in.CallID)
+	out, _, err := w.look(ctx)
+	if err == nil && !out.State.Over() {
+		if err = w.signal(ctx, out.Holder, abort, nil); err == nil {
+			out, err = w.until(ctx, time.Now().Add(surveyWait), func(r *record) bool { return r.State.Over() })
+		}
+		if api.Is(err, api.CallNotFound) { // it was never sent, so its id is free again
+			out, err = outcome{Call: record{Ref: w.ref, State: api.CallCancelled}}, nil
+		}
+	}
+	if err != nil {
+		return api.Reply{}, err
+	}
+	return api.Reply{Data: status(&out.Call), Notes: api.Notes{Server: out.Server, CallID: out.ID}}, nil
+}
+
+// AnswerCall answers a held call's question, and waits as the call would have.
+func (g *Gateway) AnswerCall(ctx context.Context, c *Caller, in *api.Input) (api.Reply, error) {
+	w := g.watch(c, in.CallID)
+	out, _, err := w.look(ctx)
+	if err != nil {
+		return api.Reply{}, err
+	}
+	if out.State != api.CallAsking {
+		return api.Reply{}, api.Errorf(api.CallConflict, "Call '%s' is not waiting for input; its state is %s", out.ID, out.State).
+			Suggest(c.suggest(api.GetCall, api.Values{"id": out.ID}))
+	}
+	if err := g.stillAllowed(c, &out); err != nil {
+		return api.Reply{}, err
+	}
+	a := answer{Asked: out.Ended, Action: in.Action}
+	if form := api.Member(question(&out.Call), "requestedSchema"); a.Action == "accept" && form != nil {
+		if a.Content = in.Content; a.Content == nil {
+			a.Content = noArgs
+		}
+		checker, _ := schema.Compile(form) // a faulty schema leaves the check to the server
+		if violations := checker.Check(a.Content); len(violations) > 0 {
+			return api.Reply{}, api.Invalid(api.ValidationError, violations...)
+		}
+	}
+	if err := w.signal(ctx, out.Holder, a.Action, api.Marshal(a)); err != nil {
+		return api.Reply{}, err
+	}
+	in.JQ, in.MaxTokens = out.JQ, out.MaxTokens
+	return w.answer(ctx, in, deadlineOf(in), func(r *record) bool {
+		return r.State.Over() || r.State == api.CallAsking && !r.Ended.Equal(a.Asked)
+	})
+}
+
+// ListCalls lists the caller's recent calls, newest first: the stored ones, and
+// the plain ones that this process saw.
+func (g *Gateway) ListCalls(ctx context.Context, c *Caller, _ *api.Input) (api.Reply, error) {
+	stored, err := g.store.Calls(ctx, c.owner, recentCount)
+	if err != nil {
+		return api.Reply{}, err
+	}
+	calls := collect(stored, briefOf)
+	if !c.Linked() {
+		calls = append(calls, c.key.recent.list()...)
+	}
+	calls = slices.DeleteFunc(calls, func(b brief) bool { return b.server != "" && !c.reaches(b.server) })
+	slices.SortFunc(calls, func(a, b brief) int { return b.started.Compare(a.started) })
+	return api.Data(collect(calls[:min(len(calls), recentCount)], brief.summary)), nil
+}

@@ -1,0 +1,300 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+	"mcpgw/gateway/store"
+	"mcpgw/gateway/upstream"
+)
+
+const (
+	// questionLife is how long a call is held for an answer.
+	questionLife = 10 * time.Minute
+	// pollInterval is how often replicas look in the store for each other's news.
+	pollInterval = 100 * time.Millisecond
+	// storeTimeout bounds each use of the store that no request waits for.
+	storeTimeout = 30 * time.Second
+	// abort is the signal that cancels a call. Any other answers its question.
+	abort = "abort"
+)
+
+// job is a stored call that this process is running. Its goroutine is the only
+// writer of the call's record.
+type job struct {
+	g       *Gateway
+	ref     store.Ref
+	ctx     context.Context
+	cancel  context.CancelFunc
+	answers chan answer
+
+	saving sync.Mutex // orders writes to the store
+
+	mu      sync.Mutex
+	outcome outcome
+	changed chan struct{} // closed and replaced at each change
+	unsaved bool          // the store lacks the latest progress
+	polled  bool          // a caller was told to poll
+}
+
+// answer is a caller's answer to the question that was asked at a given time.
+type answer struct {
+	Asked   time.Time      `json:"asked"`
+	Action  string         `json:"action"`
+	Content jsontext.Value `json:"content,omitzero"`
+}
+
+// jobs holds the jobs of this process.
+type jobs struct {
+	mu       sync.Mutex
+	byRef    map[store.Ref]*job
+	pumping  bool
+	draining bool
+}
+
+func (js *jobs) get(ref store.Ref) *job {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	return js.byRef[ref]
+}
+
+func (js *jobs) count() int {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	return len(js.byRef)
+}
+
+func (js *jobs) all() []*job {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	all := make([]*job, 0, len(js.byRef))
+	for _, j := range js.byRef {
+		all = append(all, j)
+	}
+	return all
+}
+
+// drain takes no more jobs, and waits until ctx ends for those that can finish
+// without an answer.
+func (js *jobs) drain(ctx context.Context) {
+	js.mu.Lock()
+	js.draining = true
+	js.mu.Unlock()
+	for _, j := range js.all() {
+		for out, changed := j.look(); out.State == api.CallRunning; out, changed = j.look() {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+		j.cancel()
+	}
+}
+
+// claim takes the record's id in the store. It returns a job to launch, or the
+// call that has the id already.
+func (g *Gateway) claim(ctx context.Context, r record) (*job, *record, error) {
+	// A claim that was made must be seen, even by a caller who has hung up.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	if prior, err := g.store.Claim(ctx, &r); prior != nil || err != nil {
+		return nil, prior, err
+	}
+	j := &job{g: g, ref: r.Ref, outcome: outcome{Call: r, stored: true}, answers: make(chan answer, 1), changed: make(chan struct{})}
+	g.jobs.mu.Lock()
+	if g.jobs.draining {
+		g.jobs.mu.Unlock()
+		return nil, nil, errors.Join(errClosing(), g.store.Release(ctx, r.Ref))
+	}
+	defer g.jobs.mu.Unlock()
+	if g.jobs.byRef == nil {
+		g.jobs.byRef = map[store.Ref]*job{}
+	}
+	j.ctx, j.cancel = context.WithCancel(g.life)
+	g.jobs.byRef[j.ref] = j
+	g.background.Add(1) // until launch has finished it
+	if !g.jobs.pumping {
+		g.jobs.pumping = true
+		g.background.Go(g.pump)
+	}
+	return j, nil, nil
+}
+
+// launch runs a claimed job.
+func (g *Gateway) launch(j *job, work func(context.Context) (jsontext.Value, error)) {
+	go func() {
+		defer g.background.Done()
+		defer j.cancel()
+		j.finish(work(j.ctx))
+		g.jobs.mu.Lock()
+		defer g.jobs.mu.Unlock()
+		if g.jobs.byRef[j.ref] == j {
+			delete(g.jobs.byRef, j.ref)
+		}
+	}()
+}
+
+// pump trades news with other replicas for as long as there are jobs: their
+// cancels and answers come in, and our progress goes out.
+func (g *Gateway) pump() {
+	for {
+		select {
+		case <-g.life.Done():
+			return
+		case <-time.After(pollInterval):
+		}
+		signals, _ := g.store.Receive(g.life) // the sender is waiting, and sees the same outage
+		for _, s := range signals {
+			if j := g.jobs.get(s.Ref); j != nil {
+				j.signal(s)
+			}
+		}
+		for _, j := range g.jobs.all() {
+			j.saveProgress()
+		}
+		g.jobs.mu.Lock()
+		idle := len(g.jobs.byRef) == 0
+		g.jobs.pumping = !idle
+		g.jobs.mu.Unlock()
+		if idle {
+			return
+		}
+	}
+}
+
+func (j *job) signal(s store.Signal) {
+	var a answer
+	if s.Action == abort {
+		j.cancel()
+	} else if json.Unmarshal(s.Content, &a) == nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if j.outcome.State == api.CallAsking && j.outcome.Ended.Equal(a.Asked) {
+			j.outcome.State = api.CallRunning // so a second answer finds no question
+			j.answers <- a
+		}
+	}
+}
+
+// look returns the call as it stands, and a channel that is closed when that changes.
+func (j *job) look() (outcome, <-chan struct{}) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.outcome, j.changed
+}
+
+func (j *job) change(edit func(*outcome)) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	edit(&j.outcome)
+	close(j.changed)
+	j.changed = make(chan struct{})
+}
+
+func (j *job) report(p api.Progress) {
+	j.change(func(out *outcome) { out.Progress, j.unsaved = &p, true })
+}
+
+func (j *job) saveProgress() {
+	if !j.saving.TryLock() {
+		return
+	}
+	defer j.saving.Unlock()
+	j.mu.Lock()
+	r, due := j.outcome.Call, j.unsaved && !j.outcome.State.Over()
+	j.unsaved = false
+	j.mu.Unlock()
+	if due && j.g.store.Update(j.g.life, &r) != nil {
+		j.mu.Lock()
+		j.unsaved = true
+		j.mu.Unlock()
+	}
+}
+
+// move changes the state of an unfinished call, first in the store, so that a
+// caller who learns of it here finds it on any replica.
+func (j *job) move(state api.CallState, requests []jsontext.Value) {
+	j.saving.Lock()
+	defer j.saving.Unlock()
+	out, _ := j.look()
+	out.State, out.Requests, out.Ended = state, requests, time.Now()
+	err := j.g.store.Update(j.ctx, &out.Call)
+	j.change(func(now *outcome) {
+		now.State, now.Requests, now.Ended, j.unsaved = out.State, out.Requests, out.Ended, j.unsaved || err != nil
+	})
+}
+
+// converse takes a call through its questions to its result.
+func (j *job) converse(ctx context.Context, x *call, result upstream.Result, err error) (jsontext.Value, error) {
+	for err == nil && result.Question != nil {
+		secrets := j.g.state.Load().secrets
+		j.move(api.CallAsking, collect(result.Question.Requests(), func(r jsontext.Value) jsontext.Value { return maskProse(secrets, r) }))
+		select {
+		case a := <-j.answers:
+			j.move(api.CallRunning, nil)
+			result, err = x.answer(ctx, result.Question, a.Action, a.Content)
+			continue
+		case <-ctx.Done():
+			err = api.Errorf(api.OperationCancelled, "The call was cancelled while it waited for input").AfterSending()
+		case <-time.After(questionLife):
+			err = api.Errorf(api.OperationCancelled, "The call's question had no answer within %s", questionLife).AfterSending()
+		}
+		result.Question.Abandon()
+		return nil, err
+	}
+	return result.Value, err
+}
+
+// finish records the end of the call, and then tells those who wait. While the
+// store is down the job keeps the result, and goes on trying.
+func (j *job) finish(value jsontext.Value, failure error) {
+	j.saving.Lock()
+	defer j.saving.Unlock()
+	out, _ := j.look()
+	out.end(value, failure)
+	settled := j.save(&out)
+	j.change(func(now *outcome) { *now = out })
+
+	j.g.host.Bytes.Force(int64(len(value)))
+	defer j.g.host.Bytes.Give(int64(len(value)))
+	for !settled && time.Now().Before(out.Expires) {
+		select {
+		case <-j.g.life.Done():
+			return
+		case <-time.After(time.Second):
+			settled = j.save(&out)
+		}
+	}
+}
+
+// save writes a finished call, and reports whether its record is settled.
+func (j *job) save(out *outcome) bool {
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	if out.Error == nil || out.Error.Sent {
+		return j.g.keep(ctx, out) == nil
+	}
+	// Nothing was sent, so the id is free again. Whoever was told to poll it
+	// finds the refusal under another name.
+	out.stored = false
+	j.mu.Lock()
+	polled := j.polled
+	j.mu.Unlock()
+	if refusal := out.Call; polled {
+		refusal.Ref, refusal.Expires = refusalOf(j.ref), time.Now().Add(questionLife)
+		if j.g.store.Release(ctx, refusal.Ref) == nil {
+			_, _ = j.g.store.Claim(ctx, &refusal) // without it, the poll says that there is no such call
+		}
+	}
+	_ = j.g.store.Release(ctx, j.ref) // the store goes on trying
+	return true
+}
+
+func refusalOf(ref store.Ref) store.Ref { return store.Ref{Owner: "refused:" + ref.Owner, ID: ref.ID} }

@@ -1,0 +1,164 @@
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
+)
+
+// pager cuts text into pages. Each is escaped as the inside of a JSON string,
+// so the budget counts what the reader is really sent, and is padded with NULs
+// to a slot of fixed size, so any page is one read at a known offset.
+type pager struct {
+	room  int
+	slots []byte
+}
+
+// pageRoom returns the bytes of text that a page of so many tokens holds.
+func pageRoom(maxTokens int) int {
+	const frame, least = len(`{"text":"","page":9999999,"pages":9999999}`), 16
+	return max(maxTokens*api.BytesPerToken-frame, least)
+}
+
+func pageCount(size, room int) int { return max(1, (size+room-1)/room) }
+
+func pageData(slot []byte, page, pages int) jsontext.Value {
+	return fmt.Appendf(nil, `{"text":"%s","page":%d,"pages":%d}`, bytes.TrimRight(slot, "\x00"), page, pages)
+}
+
+func (p *pager) slot(page int) []byte {
+	return p.slots[min((page-1)*p.room, len(p.slots)):min(page*p.room, len(p.slots))]
+}
+
+func (p *pager) left() int { return p.room - len(p.slots)%p.room }
+
+func (p *pager) turn() {
+	if left := p.left(); left < p.room {
+		p.slots = append(p.slots, make([]byte, left)...)
+	}
+}
+
+// write adds text. It never cuts a character or an escape in two.
+func (p *pager) write(text string) {
+	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced
+	for rest := quoted[1 : len(quoted)-1]; len(rest) > 0; {
+		n := wholeUnits(rest, p.left())
+		if p.slots, rest = append(p.slots, rest[:n]...), rest[n:]; len(rest) > 0 {
+			p.turn()
+		}
+	}
+}
+
+// wholeUnits returns the length of the longest prefix of escaped, up to limit,
+// that ends between two characters.
+func wholeUnits(escaped []byte, limit int) int {
+	if len(escaped) <= limit {
+		return len(escaped)
+	}
+	for at := 0; ; {
+		next := bytes.IndexByte(escaped[at:limit], '\\')
+		if next < 0 {
+			for !utf8.RuneStart(escaped[limit]) {
+				limit--
+			}
+			return limit
+		}
+		at += next
+		size := len(`\n`)
+		if escaped[at+1] == 'u' {
+			size = len(`\u0000`)
+		}
+		if at+size > limit {
+			return at
+		}
+		at += size
+	}
+}
+
+// writeResult adds the readable form of a result: its text, with a link in the
+// place of each image or blob, and anything else as JSON.
+func (p *pager) writeResult(kind string, result jsontext.Value, link func(n int) string) {
+	if kind == kindBatch {
+		p.write(string(result))
+		return
+	}
+	blocks, hasText := blocksOf(kind, result), false
+	for n, raw := range blocks {
+		if n > 0 {
+			p.write("\n")
+		}
+		switch b := readBlock(raw); {
+		case b.base64 != nil:
+			line := fmt.Sprintf("%s (%s): %s", b.kind, b.mimeType, link(n))
+			if len(line) > p.left() && len(line) <= p.room {
+				p.turn()
+			}
+			p.write(line)
+		case b.text != nil:
+			p.write(api.Text(b.text))
+			hasText = hasText || len(b.text) > len(`""`)
+		default:
+			p.write(string(raw))
+		}
+	}
+	if hasText {
+		return
+	}
+	if structured := api.Member(result, "structuredContent"); structured != nil {
+		p.write(strings.Repeat("\n", min(1, len(blocks))) + string(structured))
+	} else if len(blocks) == 0 {
+		p.write(string(result))
+	}
+}
+
+func blocksOf(kind string, result jsontext.Value) (blocks []jsontext.Value) {
+	field := "content"
+	if kind == kindResource {
+		field = "contents"
+	}
+	for _, raw := range api.Members(api.Member(result, field)) {
+		blocks = append(blocks, raw)
+	}
+	return blocks
+}
+
+// block is the payload of a content block or of a resource's contents.
+type block struct {
+	kind, mimeType string
+	text, base64   jsontext.Value // JSON strings, or nil
+}
+
+func readBlock(raw jsontext.Value) (b block) {
+	var data jsontext.Value
+	for name, value := range api.Members(raw) {
+		switch isString := value.Kind() == '"'; {
+		case name == "resource":
+			return readBlock(value)
+		case name == "type":
+			b.kind = api.Text(value)
+		case name == "mimeType":
+			b.mimeType = api.Text(value)
+		case name == "text" && isString:
+			b.text = value
+		case name == "blob" && isString:
+			b.base64 = value
+		case name == "data" && isString:
+			data = value
+		}
+	}
+	switch b.kind {
+	case "image", "audio":
+		b.base64 = data
+	case "", "text":
+	default:
+		return block{}
+	}
+	b.kind, b.mimeType = cmp.Or(b.kind, "blob"), cmp.Or(b.mimeType, "application/octet-stream")
+	return b
+}
