@@ -25,7 +25,7 @@ func Brief(description string) string {
 	// A clause that ends late enough reads better than a broken one.
 	for _, mark := range []string{"; ", " (", " - ", " — ", ": ", ", ", "，", " "} {
 		if i := strings.LastIndex(s, mark); i >= maxBrief*2/5 {
-			return strings.TrimRight(s[:i], ",;:") + "…"
+			return strings.TrimRight(strings.TrimSuffix(s[:i], " such as"), ",;:") + "…"
 		}
 	}
 	return s + "…"

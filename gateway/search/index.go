@@ -2,6 +2,7 @@ package search
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 )
@@ -68,25 +69,22 @@ func (ix *Index) Search(query string, limit int) []Hit {
 	return hits
 }
 
-// A match is a document with its score, as a share of the score of one that fits every word.
-type match struct {
-	segment, doc int
-	fit          float64
-}
+func (ix *Index) has(term string) bool { return ix.terms[term].docs > 0 }
 
 func (m match) hit() Hit {
-	return Hit{m.segment, m.doc, math.Round(100*(1-math.Exp(-1.5*m.fit))) / 100}
+	confidence := 1 - math.Exp(-math.Pow(m.fit/likelyFit, 1.5))
+	return Hit{m.segment, m.doc, math.Round(100*confidence) / 100}
 }
 
 // best returns the n best matches, in order.
-func best(matches []match, n int) []match {
+func best(matches iter.Seq[match], n int) []match {
 	var top []match
 	trim := func() {
 		slices.SortStableFunc(top, func(a, b match) int { return cmp.Compare(b.fit, a.fit) })
 		top = top[:min(n, len(top))]
 	}
 	var floor float64
-	for _, m := range matches {
+	for m := range matches {
 		if m.fit <= floor {
 			continue
 		}

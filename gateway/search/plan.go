@@ -8,7 +8,7 @@ import (
 const (
 	maxPlan = 8 // actions in a plan
 	// A step's tool must fit this well, and nearly as well as the best on any server.
-	minStepFit   = 0.25
+	minStepFit   = 0.6
 	minStepShare = 0.7
 )
 
@@ -17,17 +17,21 @@ const (
 // server has a fitting tool for every action.
 func (ix *Index) Plan(query string) []Hit {
 	steps := ix.vocabulary.steps(clip(query, maxQuery))
-	if len(steps) < 2 || len(steps) > maxPlan {
+	if len(steps) < 2 {
 		return nil
 	}
 	plans := make([][]match, len(ix.segments))
 	for i, step := range steps {
-		matches := ix.rank(ix.parse(step))
+		q := ix.parse(step.verb + step.object)
+		if step.borrowed { // the plural in "read and write files" asks for no bulk tool
+			q.many = ix.vocabulary.many[squash(step.verb)]
+		}
+		matches := ix.rank(q)
 		floor := minStepFit
-		for _, m := range matches {
+		for m := range matches {
 			floor = max(floor, minStepShare*m.fit)
 		}
-		for _, m := range matches {
+		for m := range matches {
 			switch plan := plans[m.segment]; {
 			case m.fit < floor:
 			case len(plan) == i:
@@ -62,43 +66,44 @@ func totalFit(plan []match) (sum float64) {
 	return sum
 }
 
+// A step is one action of a query.
+type step struct {
+	verb, object string
+	borrowed     bool // the object is a neighbour's
+}
+
 // steps splits a query before each verb that follows a conjunction or a comma.
-// A verb without an object borrows its neighbour's: the next in "read and
-// write files", and the previous in "find the issue and close it".
-func (v *vocabulary) steps(query string) []string {
-	type clause struct{ verb, object string }
-	var clauses []clause
-	boundary, quoted := true, false
-	for field := range strings.FieldsSeq(query) {
+// A verb without an object borrows one: the next in "read and write files",
+// and the previous in "find the issue and close it".
+func (v *vocabulary) steps(query string) []step {
+	var steps []step
+	boundary := true
+	for field, quoted := range fields(query) {
 		word := squash(field)
-		quoted = quoted || opensQuote(field)
 		switch {
 		case !quoted && (word == "and" || word == "then" || field == "&"):
 			boundary = true
-		case !quoted && v.stop[word] && boundary:
-		case !quoted && (boundary || clauses == nil) && v.actions[stem(word)] != unknown && (!strings.HasSuffix(word, "s") || strings.HasSuffix(word, "ss")):
-			clauses, boundary = append(clauses, clause{verb: field}), false
-		case clauses != nil:
-			clauses[len(clauses)-1].object += " " + field
+		case !quoted && v.stop[word] && (boundary || steps == nil):
+		case !quoted && (boundary || steps == nil) && v.actions[word] != unknown:
+			steps, boundary = append(steps, step{verb: field}), false
+		case steps != nil:
+			steps[len(steps)-1].object += " " + field
 			boundary = false
 		}
-		quoted = quoted && !closesQuote(field)
-		boundary = boundary || !quoted && strings.ContainsAny(field[len(field)-1:], ",;.")
+		boundary = boundary || strings.ContainsAny(field[len(field)-1:], ",;.")
 	}
-	steps := make([]string, len(clauses))
-	for i := len(clauses) - 2; i >= 0; i-- {
-		if clauses[i].object == "" {
-			clauses[i].object = clauses[i+1].object
+	if len(steps) > maxPlan {
+		return nil
+	}
+	for i := len(steps) - 2; i >= 0; i-- {
+		if steps[i].object == "" {
+			steps[i].object, steps[i].borrowed = steps[i+1].object, true
 		}
 	}
-	for i, c := range clauses {
-		if i > 0 && !slices.ContainsFunc(strings.Fields(c.object), func(field string) bool { return !v.stop[squash(field)] }) {
-			clauses[i].object += clauses[i-1].object
+	for i := 1; i < len(steps); i++ {
+		if !slices.ContainsFunc(strings.Fields(steps[i].object), func(field string) bool { return !v.stop[squash(field)] }) {
+			steps[i].object, steps[i].borrowed = steps[i-1].object, true
 		}
-		steps[i] = c.verb + clauses[i].object
 	}
 	return steps
 }
-
-func opensQuote(field string) bool  { return strings.IndexAny(field, `"'“‘`) == 0 }
-func closesQuote(field string) bool { return strings.ContainsAny(field[1:], `"'”’`) }

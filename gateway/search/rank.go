@@ -1,49 +1,61 @@
 package search
 
-import "math"
+import (
+	"iter"
+	"math"
+)
 
-// minFit is the least fit that counts as a match.
-const minFit = 0.02
+// A match is a document that fits a query.
+type match struct {
+	segment, doc int
+	fit          float64 // its score, scaled so that it compares between queries
+}
 
 // A tally adds up the evidence for one document, or for one server.
 type tally struct {
-	score, share float32 // share is how much of the name the query has covered
-	// The best that the current concept has added, which a better sense replaces.
-	concept              int32
-	bestScore, bestShare float32
-	exact                float32
+	score   float32
+	covered float32 // the share of its name that the query has mentioned
+	spelled bool    // the query spells out its name
+
+	// The latest concept, and the most that any of its senses has given.
+	concept                int16
+	bestScore, bestCovered float32
 }
 
-func (t *tally) add(concept int, score, share float32) {
-	if t.concept != int32(concept) {
-		t.concept, t.bestScore, t.bestShare = int32(concept), 0, 0
+// add counts one sense of a concept. The best sense counts in full, and others for little.
+func (t *tally) add(concept int, score, covered float32) {
+	if t.concept != int16(concept) {
+		t.concept, t.bestScore, t.bestCovered = int16(concept), 0, 0
 	}
-	if score > t.bestScore {
-		t.score, t.bestScore = t.score+score-t.bestScore, score
-	}
-	if share > t.bestShare {
-		t.share, t.bestShare = t.share+share-t.bestShare, share
-	}
+	t.score += max(0, score-t.bestScore) + float32(extraWeight)*min(score, t.bestScore)
+	t.covered += max(0, covered-t.bestCovered)
+	t.bestScore, t.bestCovered = max(t.bestScore, score), max(t.bestCovered, covered)
 }
 
-// rarity is BM25's inverse document frequency.
-func (ix *Index) rarity(docs int) float64 {
-	return math.Log(1 + (float64(ix.size-docs)+10.5)/(float64(docs)+0.5))
+// rarity is BM25's inverse document frequency, smoothed so that the words of a very small catalog still count.
+func (ix *Index) rarity(docs float64) float64 {
+	return math.Log(1 + (max(0, float64(ix.size)-docs)+10)/(docs+0.5))
 }
 
-// rank scores every document, and returns those that match in the order given.
-func (ix *Index) rank(q query) []match {
-	docs, servers := make([]tally, ix.size), make([]tally, len(ix.segments))
-	var ideal float64
+// tally gathers the evidence for every document and server. It also returns
+// the size of the query: how much there is in it to match.
+func (ix *Index) tally(q query) (docs, servers []tally, size float64) {
+	docs, servers = make([]tally, ix.size), make([]tally, len(ix.segments))
 	for i, c := range q.concepts {
-		own := ix.rarity(max(1, ix.terms[c.term].docs))
-		ideal += c.weight * own
+		uses := float64(ix.terms[c.term].docs)
 		for _, s := range c.senses {
-			uses := ix.terms[s.term]
+			if s.term != c.term {
+				uses += synonymUses * s.weight * float64(ix.terms[s.term].docs)
+			}
+		}
+		rarity := ix.rarity(max(1, uses))
+		size += c.weight * rarity
+		for _, s := range c.senses {
+			term := ix.terms[s.term]
 			// A rare synonym of a common word is no more telling than that word.
-			weight := float32(c.weight * s.weight * min(own, ix.rarity(uses.docs)))
-			for _, list := range uses.lists {
-				servers[list.segment].add(i, weight*list.topic, float32(s.weight*c.weight)*list.named)
+			weight := float32(c.weight * s.weight * min(rarity, ix.rarity(float64(term.docs))))
+			for _, list := range term.lists {
+				servers[list.segment].add(i, weight*list.topic, float32(c.weight*s.weight)*list.named)
 				docs := docs[ix.starts[list.segment]:]
 				for _, p := range list.postings {
 					docs[p.doc].add(i, weight*p.strength, float32(s.weight)*p.share)
@@ -51,54 +63,58 @@ func (ix *Index) rank(q query) []match {
 			}
 		}
 	}
-	for _, phrase := range q.phrases {
-		uses := ix.terms[phrase.term]
-		weight := float32(phraseWeight * ix.rarity(uses.docs))
-		for _, list := range uses.lists {
-			for _, p := range list.postings {
-				docs[ix.starts[list.segment]+int(p.doc)].score += weight * p.strength
-			}
-		}
-	}
 	for _, name := range q.names {
 		for _, list := range ix.terms[name].lists {
 			for _, p := range list.postings {
-				docs[ix.starts[list.segment]+int(p.doc)].exact = 1
+				docs[ix.starts[list.segment]+int(p.doc)].spelled = true
 			}
 		}
 	}
-
-	var matches []match
-	for i, segment := range ix.segments {
-		server := servers[i]
-		for j, traits := range segment.docs {
-			t := &docs[ix.starts[i]+j]
-			if t.score == 0 {
-				continue
-			}
-			fit := (float64(t.score) + topicWeight*float64(server.score)) / ideal
-			fit *= (1 + coverageBoost*float64(t.share)) * (1 + namedBoost*float64(server.share)) * (1 + exactBoost*float64(t.exact))
-			fit *= agreement(q.action, traits.action)
-			if traits.deprecated {
-				fit *= deprecatedFactor
-			}
-			if fit >= minFit {
-				matches = append(matches, match{i, j, fit})
-			}
-		}
-	}
-	return matches
+	return docs, servers, size
 }
 
-// agreement weighs what a tool does against what the query asks to have done.
-func agreement(asked, does action) float64 {
-	switch {
-	case does == deletes && asked != deletes:
-		return 1 - actionPenalty - unaskedPenalty
-	case asked == unknown || does == unknown || asked == acts || does == acts:
-		return 1
-	case asked == does:
-		return 1 + actionBoost
+// rank yields the documents that match, in the order in which they were given.
+func (ix *Index) rank(q query) iter.Seq[match] {
+	docs, servers, size := ix.tally(q)
+	// A long query has words that no tool will match, so the scale grows slower than its size.
+	scale := math.Sqrt(size * ix.rarity(1))
+	return func(yield func(match) bool) {
+		for i, segment := range ix.segments {
+			for j, traits := range segment.docs {
+				doc := &docs[ix.starts[i]+j]
+				var fit float64
+				if doc.score > 0 {
+					fit = q.weigh(doc, &servers[i], traits) / scale
+				}
+				if doc.spelled && q.bare {
+					fit += 10 // whoever gives just a tool's name means that tool
+				}
+				if fit >= minFit && !yield(match{i, j, fit}) {
+					return
+				}
+			}
+		}
 	}
-	return 1 - actionPenalty
+}
+
+// weigh turns the evidence for a document and its server into one score.
+func (q *query) weigh(doc, server *tally, traits traits) float64 {
+	score := float64(doc.score) + topicBoost*float64(server.score)
+	score *= (1 + coverageBoost*float64(doc.covered)) * (1 + namedBoost*float64(server.covered))
+	if doc.spelled {
+		score *= 1 + spelledBoost
+	}
+	if traits.deprecated {
+		score *= deprecatedFactor
+	}
+	if traits.action == reads && (q.action == reads || q.action == unknown) && q.many == traits.many {
+		score *= 1 + numberBoost
+	}
+	switch {
+	case traits.action == deletes && q.action != deletes:
+		score *= 1 - 2*actionPenalty
+	case q.action != traits.action && q.action.definite() && traits.action.definite():
+		score *= 1 - actionPenalty
+	}
+	return score
 }

@@ -4,6 +4,7 @@
 package search
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 )
@@ -24,6 +25,7 @@ type Segment struct {
 // traits is what ranking knows of a document besides its terms.
 type traits struct {
 	action     action
+	many       bool // it is about several things
 	deprecated bool
 }
 
@@ -41,8 +43,8 @@ type posting struct {
 	share    float32 // the term's share of the document's name
 }
 
-// exactMark starts the term for a whole name, which no word can collide with.
-const exactMark = "="
+// nameTerm returns the term for a whole name, which no word can collide with.
+func nameTerm(name string) string { return "=" + squash(name) }
 
 // An analyzer builds a Segment.
 type analyzer struct {
@@ -64,8 +66,9 @@ func Analyze(server, description string, docs []Doc) *Segment {
 	about := a.read(clip(description, 300))
 	a.learn(serverName)
 
-	names := a.names(docs)
+	names := make([][]token, len(docs))
 	for i, doc := range docs {
+		names[i] = a.read(clip(doc.Name, 300))
 		lead := a.read(clip(summary(doc.Description), 300))
 		var s schemaText
 		a.readSchema(&s, parseSchema(doc.Schema), 0)
@@ -78,19 +81,21 @@ func Analyze(server, description string, docs []Doc) *Segment {
 		a.add(i, s.details, detailWeight, 40)
 		a.add(i, serverName, serverWeight, 2)
 		a.add(i, about, aboutWeight, 12)
-		a.add(i, append(pairs(names[i]), pairs(lead)...), 1, 8)
-		a.posting(i, exactMark+squash(doc.Name))
+		if squash(doc.Name) != "" {
+			a.posting(i, nameTerm(doc.Name))
+		}
 		a.learn(names[i])
 		a.learn(lead)
-		a.docs[i].action = a.firstAction(slices.Concat(names[i], lead[:min(len(lead), 2)]))
+		a.docs[i] = a.traits(names[i], lead)
 	}
+	a.retire(docs, names)
 	a.shareNames(names, serverName)
 	for i := range a.terms {
 		list := &a.terms[i]
 		var sum float32
 		for j := range list.postings {
 			p := &list.postings[j]
-			p.strength /= p.strength + saturation
+			p.strength /= p.strength + float32(saturation)
 			sum += p.strength
 		}
 		list.topic = sum / (sum + 0.5 + float32(len(docs))/20)
@@ -120,13 +125,11 @@ func (a *analyzer) appendTokens(tokens []token, text string) []token {
 	return tokens
 }
 
-// names reads each document's name and marks the deprecated ones. A deprecated
-// tool's successor answers to the old name if that is part of its own.
-func (a *analyzer) names(docs []Doc) [][]token {
-	names := make([][]token, len(docs))
+// retire marks the deprecated tools. The successor that one names answers to
+// the old name, if that is part of its own.
+func (a *analyzer) retire(docs []Doc, names [][]token) {
 	positions := make(map[string]int, len(docs))
 	for i, doc := range docs {
-		names[i] = a.read(clip(doc.Name, 300))
 		positions[doc.Name] = i
 	}
 	for i, doc := range docs {
@@ -141,7 +144,6 @@ func (a *analyzer) names(docs []Doc) [][]token {
 			}
 		}
 	}
-	return names
 }
 
 // deprecation reports whether a tool calls itself deprecated, and returns what it says next.
@@ -220,9 +222,9 @@ func (a *analyzer) shareNames(names [][]token, server []token) {
 	}
 	weight := func(t token) float64 {
 		if slices.Contains(server, t) {
-			return 1 - sharedNameWord
+			return 0.1
 		}
-		return 1 - sharedNameWord*min(1, (uses[t.term]-1)/float64(len(names)))
+		return 1 - 0.9*min(1, (uses[t.term]-1)/float64(len(names)))
 	}
 	for doc, name := range names {
 		var total float64
@@ -237,21 +239,15 @@ func (a *analyzer) shareNames(names [][]token, server []token) {
 	}
 }
 
-// pairs returns a token for every two neighbouring tokens.
-func pairs(tokens []token) []token {
-	var pairs []token
-	for i := 1; i < len(tokens); i++ {
-		pairs = append(pairs, token{term: tokens[i-1].term + " " + tokens[i].term})
+// traits reads what a tool does from the first verb of its name, or else from the start of its summary.
+func (v *vocabulary) traits(name, summary []token) traits {
+	var t traits
+	for i, word := range name {
+		t.action = cmp.Or(t.action, v.actions[word.word])
+		t.many = t.many || v.many[word.word] || i == len(name)-1 && plural(word.word)
 	}
-	return pairs
-}
-
-// firstAction returns the action of the first verb.
-func (v *vocabulary) firstAction(tokens []token) action {
-	for _, t := range tokens {
-		if action := v.actions[t.term]; action != unknown {
-			return action
-		}
+	for _, word := range summary[:min(len(summary), 2)] {
+		t.action = cmp.Or(t.action, v.actions[word.word], v.actions[strings.TrimSuffix(word.word, "s")])
 	}
-	return unknown
+	return t
 }

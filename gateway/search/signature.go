@@ -11,8 +11,8 @@ import (
 // Sizes in a signature, in bytes.
 const (
 	maxSignature = 400 // even required parameters stop here
-	maxOptional  = 64  // optional parameters stop here
-	maxType      = 60  // a longer enum or object is given by its type alone
+	maxOptional  = 72  // optional parameters stop here
+	maxType      = 60  // a longer enum is given by its type alone
 	maxNesting   = 4
 )
 
@@ -27,12 +27,18 @@ func Signature(schema []byte) string {
 // fields lists an object's parameters until the required or the optional ones pass their limit.
 func (r *resolver) fields(parts []*node, depth int, separator string, requiredLimit, optionalLimit int) string {
 	required, optional := parameters(parts)
+	if depth > 0 {
+		r.steps += (len(required) + len(optional)) / 8 // references may repeat a large object
+	}
 	var fields []string
 	size := 0
 	for i, p := range append(required, optional...) {
 		field, limit := quoted(p.name), requiredLimit
 		if i >= len(required) {
-			field, limit = field+"?", optionalLimit
+			field += "?"
+			if i > 0 {
+				limit = optionalLimit
+			}
 		}
 		if kind := r.kind(p.schema, depth); kind != "string" {
 			field += ":" + kind
@@ -67,7 +73,10 @@ func (r *resolver) kind(n *node, depth int) string {
 			}
 			name = item + "[]"
 		case "object":
-			if fields := r.fields(parts, depth+2, ",", maxType, maxType/2); fields != "" && fields != "…" && depth < 2 {
+			if depth > 1 {
+				break
+			}
+			if fields := r.fields(parts, depth+2, ",", 2*maxType, maxType/2); fields != "" && fields != "…" {
 				name = "{" + fields + "}"
 			}
 		}
@@ -109,7 +118,7 @@ func union(kinds []string) string {
 	var distinct []string
 	size := 0
 	for _, kind := range kinds {
-		if kind == "null" || slices.Contains(distinct, kind) {
+		if kind == "null" && len(kinds) > 1 || slices.Contains(distinct, kind) {
 			continue
 		}
 		if size += len(kind) + 1; size > maxType && distinct != nil {

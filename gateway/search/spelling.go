@@ -19,12 +19,37 @@ func spell(word string) spelling {
 	return s
 }
 
+// mend replaces each word that neither the index nor the vocabulary knows with
+// the one it is a typo for, or with the two that it runs together.
+func (ix *Index) mend(mentions []mention) []mention {
+	var mended []mention
+	for _, m := range mentions {
+		if m.literal || ix.knows(m.word) {
+			mended = append(mended, m)
+		} else if word := ix.correct(m.word); word != "" {
+			mended = append(mended, mention{word: word, weight: typoWeight})
+		} else if i := ix.seam(m.word); i > 0 {
+			mended = append(mended, mention{word: m.word[:i], weight: compoundWeight}, mention{word: m.word[i:], weight: compoundWeight})
+		} else {
+			mended = append(mended, m)
+		}
+	}
+	return mended
+}
+
+// knows reports whether a word needs no mending. Scripts without spaces get none.
+func (ix *Index) knows(word string) bool {
+	first, _ := utf8.DecodeRuneInString(word)
+	term := stem(word)
+	return ix.has(term) || ix.vocabulary.known[word] || ix.vocabulary.senses[term] != nil || unspaced(first)
+}
+
 // correct returns the word that a misspelled one most likely stands for: the
-// nearest, and of those the one that most tools use.
-func (ix *Index) correct(word string) (string, bool) {
+// nearest, and of those the one that most tools use. It may find none.
+func (ix *Index) correct(word string) string {
 	letters := []rune(word)
-	if first, _ := utf8.DecodeRuneInString(word); len(letters) < 3 || unspaced(first) {
-		return "", false
+	if len(letters) < 3 {
+		return ""
 	}
 	limit := 1
 	if len(letters) >= 8 {
@@ -38,13 +63,11 @@ func (ix *Index) correct(word string) (string, bool) {
 			if changed > limit+1 || s.word[0] != word[0] && changed > 0 {
 				continue
 			}
-			edits := distance(letters, []rune(s.word), limit)
-			// Slips mostly drop, double or swap letters. Another letter in a short word makes another word.
-			cost := 2 * edits
-			if changed > 0 && len(s.word) <= len(word) {
-				cost++
-			}
-			if edits > limit || cost > bestCost || cost%2 == 1 && len(letters) < 4*edits+2 {
+			// Slips mostly drop, double or swap letters. A foreign letter costs
+			// more, and in a short word it makes another word.
+			edits, foreign := distance(letters, []rune(s.word), limit), min(1, bits.OnesCount32(typo.letters&^s.letters))
+			cost := 2*edits + foreign
+			if edits > limit || cost > bestCost || foreign > 0 && len(letters) < 4*edits+1 {
 				continue
 			}
 			if uses := ix.terms[stem(s.word)].docs; cost < bestCost || uses > bestUses {
@@ -52,5 +75,15 @@ func (ix *Index) correct(word string) (string, bool) {
 			}
 		}
 	}
-	return best, best != ""
+	return best
+}
+
+// seam returns where a word divides into two indexed ones, or 0.
+func (ix *Index) seam(word string) int {
+	for i := 3; i <= len(word)-3; i++ {
+		if ix.has(stem(word[:i])) && ix.has(stem(word[i:])) {
+			return i
+		}
+	}
+	return 0
 }

@@ -21,6 +21,8 @@ const (
 	acts // any other verb
 )
 
+func (a action) definite() bool { return a != unknown && a != acts }
+
 // A sense is a term that a word may stand for, and how surely.
 type sense struct {
 	term   string
@@ -31,16 +33,20 @@ type sense struct {
 // head of vocabulary.txt describes its format.
 type vocabulary struct {
 	stop    map[string]bool    // by word
+	weak    map[string]bool    // by word
+	many    map[string]bool    // by word
 	known   map[string]bool    // every word in the file
 	spelled map[string][]token // by abbreviation
-	actions map[string]action  // by term
+	actions map[string]action  // by word, or by two terms and a space
 	senses  map[string][]sense // by term, or by two terms and a space
 	words   []spelling         // what a typo may be corrected to
 }
 
-var loadVocabulary = sync.OnceValue(func() *vocabulary {
+var loadVocabulary = sync.OnceValue(readVocabulary)
+
+func readVocabulary() *vocabulary {
 	v := &vocabulary{
-		stop: map[string]bool{}, known: map[string]bool{}, spelled: map[string][]token{},
+		stop: map[string]bool{}, weak: map[string]bool{}, many: map[string]bool{}, known: map[string]bool{}, spelled: map[string][]token{},
 		actions: map[string]action{}, senses: map[string][]sense{},
 	}
 	for line := range strings.Lines(vocabularyText) {
@@ -50,12 +56,12 @@ var loadVocabulary = sync.OnceValue(func() *vocabulary {
 		}
 	}
 	return v
-})
+}
 
 func (v *vocabulary) add(kind string, left, right []string) {
 	verbs := map[string]action{"reads": reads, "creates": creates, "updates": updates, "deletes": deletes, "acts": acts}
-	for _, word := range append(left, right...) {
-		if !v.known[word] && !strings.Contains(word, "_") {
+	for word := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(append(left, right...), " "), "_", " ")) {
+		if !v.known[word] {
 			v.known[word] = true
 			v.words = append(v.words, spell(word))
 		}
@@ -64,6 +70,10 @@ func (v *vocabulary) add(kind string, left, right []string) {
 		switch kind {
 		case "stop":
 			v.stop[word] = true
+		case "weak":
+			v.weak[word] = true
+		case "many":
+			v.many[word] = true
 		case "short":
 			for _, long := range right {
 				v.spelled[word] = append(v.spelled[word], token{long, stem(long)})
@@ -77,7 +87,10 @@ func (v *vocabulary) add(kind string, left, right []string) {
 			v.relate(word, right, sameWeight)
 		case "name":
 		default:
-			v.actions[phraseKey(word)] = verbs[kind]
+			if strings.Contains(word, "_") {
+				word = phraseKey(word)
+			}
+			v.actions[word] = verbs[kind]
 		}
 	}
 }

@@ -2,40 +2,46 @@ package search
 
 // What a word counts for in each part of a tool.
 const (
-	nameWeight        = 3.0
-	titleWeight       = 1.0
-	summaryWeight     = 1.5
-	descriptionWeight = 0.7
+	nameWeight        = 2.5
+	titleWeight       = 0.5
+	summaryWeight     = 1.7
+	descriptionWeight = 1.0
 	parameterWeight   = 0.5
 	enumWeight        = 0.6
 	detailWeight      = 0.3
 	serverWeight      = 1.5
 	aboutWeight       = 0.3
-	saturation        = 2.0 // BM25's k1
-	lengthDamping     = 0.5 // BM25's b
+	saturation        = 2.8 // BM25's k1
+	lengthDamping     = 0.6 // BM25's b
 )
 
-// What a word of the query counts for when it is not matched as written.
+// What a word of the query counts for, if not in full.
 const (
-	sameWeight     = 0.7
-	nearWeight     = 0.45
-	typoWeight     = 0.8
-	compoundWeight = 0.9
-	literalWeight  = 0.4
-	kindWeight     = 0.5
-	laterDecay     = 0.02
+	sameWeight     = 0.7  // matched by a synonym
+	nearWeight     = 0.45 // matched by a related word
+	compoundWeight = 0.8  // joined to the next word, or cut in two
+	typoWeight     = 0.8  // after correction
+	literalWeight  = 0.4  // inside a value, such as a path
+	kindWeight     = 0.7  // the word for that value's kind
+	weakWeight     = 0.5  // too vague to say much
+	repeatWeight   = 0.3  // mentioned once more
+	extraWeight    = 0.2  // a further sense that the same tool matches
+	synonymUses    = 0.3  // how far its synonyms' uses make it common
 )
 
-// How the evidence about a whole tool changes its score.
+// What the evidence about a whole tool adds to its score, or takes from it.
 const (
-	coverageBoost    = 0.5
-	topicWeight      = 0.15
-	namedBoost       = 0.2
-	phraseWeight     = 0.15
-	exactBoost       = 0.3
-	actionBoost      = 0.1
-	actionPenalty    = 0.15
-	unaskedPenalty   = 0.1
+	coverageBoost    = 0.3 // the query covers the tool's name
+	topicBoost       = 0.3 // the tool's server is about the query's words
+	namedBoost       = 0.2 // the query names that server
+	spelledBoost     = 0.3 // the query spells out the tool's name
+	numberBoost      = 0.1 // both are about one thing, or both about many
+	actionPenalty    = 0.1 // the tool does something other than what is asked
 	deprecatedFactor = 0.6
-	sharedNameWord   = 0.9
+)
+
+// Fits that decide what is shown.
+const (
+	minFit    = 0.15 // anything less is no match
+	likelyFit = 0.8  // a first match of this fit is right about two times in three
 )

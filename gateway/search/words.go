@@ -10,7 +10,7 @@ import (
 	"github.com/blevesearch/snowballstem/english"
 )
 
-const maxWord = 40 // bytes; anything longer is data rather than a word
+const maxWord = 80 // bytes; anything longer is data rather than a word
 
 func isWordRune(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
 
@@ -42,7 +42,7 @@ func words(text string) iter.Seq[string] {
 					}
 					i += size
 				}
-				if i-start <= 2*maxWord && !yield(text[start:i]) {
+				if i-start <= maxWord && !yield(text[start:i]) {
 					return
 				}
 			}
@@ -98,9 +98,15 @@ func (v *vocabulary) tokens(written string) []token {
 	for _, word := range v.humps(written) {
 		if long, ok := v.spelled[word]; ok {
 			tokens = append(tokens, long...)
-		} else if len(word) > 1 && len(word) <= maxWord && !v.stop[word] {
+		} else if !v.stop[word] {
 			tokens = append(tokens, token{word, stem(word)})
 		}
 	}
 	return tokens
+}
+
+// plural reports whether a lower-case word looks like an English plural.
+func plural(word string) bool {
+	n := len(word)
+	return n > 3 && word[n-1] == 's' && !strings.ContainsRune("sui", rune(word[n-2])) && word != "details"
 }

@@ -46,7 +46,7 @@ func Main(args []string, out io.Writer) error {
 	}
 	var report strings.Builder
 	for _, s := range sets {
-		fmt.Fprintf(&report, "%s: servers %d, tools %d, queries %d\n", s.dir, len(s.servers), len(s.tools), len(s.queries))
+		fmt.Fprintf(&report, "%s: servers %d, tools %d, queries %d\n", s.dir, len(s.servers), s.tools, len(s.queries))
 		s.quality(&report, *misses)
 		if *rounds > 0 {
 			s.speed(&report, texts, 1, *rounds)
@@ -61,13 +61,13 @@ func Main(args []string, out io.Writer) error {
 type set struct {
 	dir     string
 	servers []Server
-	docs    [][]search.Doc  // by server
-	tools   map[string]bool // by "server/tool"
+	docs    [][]search.Doc // by server
+	tools   int
 	queries []Query
 }
 
 func load(dir string) (s set, err error) {
-	s = set{dir: dir, tools: map[string]bool{}}
+	s = set{dir: dir}
 	if s.servers, err = LoadCatalog(dir); err != nil {
 		return s, err
 	}
@@ -84,7 +84,7 @@ func load(dir string) (s set, err error) {
 				return s, fmt.Errorf("%s: a tool of %s: %w", dir, server.Name, err)
 			}
 			docs = append(docs, search.Doc{Name: tool.Name, Title: tool.Title, Description: tool.Description, Schema: tool.Schema})
-			s.tools[server.Name+"/"+tool.Name] = true
+			s.tools++
 		}
 		s.docs = append(s.docs, docs)
 	}
@@ -177,7 +177,7 @@ func (s set) speed(report *strings.Builder, queries []string, copies, rounds int
 		ix = search.New(segments...)
 		builds, joins = append(builds, time.Since(start)), append(joins, time.Since(analyzed))
 	}
-	fmt.Fprintf(report, "  %d tools: build %v, of which joining %v", copies*len(s.tools), percentile(builds, 50), percentile(joins, 50))
+	fmt.Fprintf(report, "  %d tools: build %v, of which joining %v", copies*s.tools, percentile(builds, 50), percentile(joins, 50))
 	for _, query := range queries {
 		start := time.Now()
 		ix.Search(query, limit)
