@@ -243,18 +243,21 @@ func (d *document) find(name string) (definition, bool) {
 	return definition{}, false
 }
 
-// add puts an entry in the file's first section of servers, or in a new one.
-func (d *document) add(entry *node) error {
+// add puts entries in the file's first section of servers, or in a new one.
+func (d *document) add(entries ...*node) error {
+	if len(entries) == 0 {
+		return nil
+	}
 	for _, s := range sections(d.root) {
 		switch {
 		case s.project != "":
 		case s.is(object), s.is(null):
-			return d.rewrite(syntaxOf(d.path).add(d.text, s.path, entry))
+			return d.rewrite(syntaxOf(d.path).add(d.text, s.path, entries))
 		default:
 			return d.rewrite(nil, errNotEditable)
 		}
 	}
-	return d.rewrite(syntaxOf(d.path).add(d.text, nil, &node{key: "servers", kind: object, kids: []*node{entry}}))
+	return d.rewrite(syntaxOf(d.path).add(d.text, nil, []*node{{key: "servers", kind: object, kids: entries}}))
 }
 
 // rewrite takes an edit's result, unless it no longer parses, as when it removed a

@@ -24,6 +24,12 @@ type ImportedServer struct {
 	Reason string `json:"reason,omitzero"` // for an imported server, what it still needs
 }
 
+const (
+	imported = "imported"
+	skipped  = "skipped"
+	failed   = "failed"
+)
+
 // Import copies the servers of another client's file, or if file is empty, of
 // every client that it finds. It creates our file if need be, and never writes
 // the value of a reference.
@@ -39,22 +45,30 @@ func (s Source) Import(home, file string) (Imported, error) {
 	}
 	var err error
 	report.Path, err = s.edit(home, func(d *document) error {
+		var entries []*node
+		taken := map[string]bool{}
+		for _, def := range d.definitions() {
+			taken[def.name] = true
+		}
 		for _, path := range files {
 			from, definitions, err := readClient(path)
 			if err != nil && file != "" {
 				return err
 			} else if err != nil {
-				report.Servers = append(report.Servers, ImportedServer{From: path, Status: "failed", Reason: err.Error()})
+				report.Servers = append(report.Servers, ImportedServer{From: path, Status: failed, Reason: err.Error()})
 			}
 			for _, def := range definitions {
-				outcome, err := d.adopt(from, def)
-				if err != nil {
-					return err
+				status, reason := skipped, "the name is taken"
+				if !taken[def.name] {
+					status, reason = from.importStatus(def)
 				}
-				report.Servers = append(report.Servers, outcome)
+				if status == imported {
+					taken[def.name], entries = true, append(entries, def.portable(baseFolder(d.path)))
+				}
+				report.Servers = append(report.Servers, ImportedServer{def.name, from.path, status, reason})
 			}
 		}
-		return nil
+		return d.add(entries...)
 	})
 	return report, err
 }
@@ -93,24 +107,16 @@ func readClient(path string) (*reader, []definition, error) {
 	return r, definitions, nil
 }
 
-// adopt adds another file's entry to d, if it can be of use there.
-func (d *document) adopt(from *reader, def definition) (ImportedServer, error) {
-	outcome := ImportedServer{Name: def.name, From: from.path, Status: "imported"}
-	server, unresolved := from.server(def, 0)
-	if server.Fault != nil {
-		outcome.Reason = server.Fault.Message
+func (r *reader) importStatus(def definition) (status, reason string) {
+	switch s, unresolved := r.server(def, 0); {
+	case unresolved:
+		return imported, s.Fault.Message
+	case s.Fault != nil:
+		return failed, s.Fault.Message
+	case strings.TrimSuffix(filepath.Base(s.Command), ".exe") == "mcpgw" && slices.Contains(s.Args, "--mcp"):
+		return skipped, "it is mcpgw, which would call itself"
 	}
-	switch _, taken := d.find(def.name); {
-	case taken:
-		outcome.Status, outcome.Reason = "skipped", "the name is taken"
-	case server.Fault != nil && !unresolved:
-		outcome.Status = "failed"
-	case strings.TrimSuffix(filepath.Base(server.Command), ".exe") == "mcpgw" && slices.Contains(server.Args, "--mcp") && !slices.Contains(server.Args, "--demo"):
-		outcome.Status, outcome.Reason = "skipped", "it is mcpgw itself"
-	default:
-		return outcome, d.add(def.portable(baseFolder(d.path)))
-	}
-	return outcome, nil
+	return imported, ""
 }
 
 // portable returns the keys that we read, rewritten to mean the same in a file

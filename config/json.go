@@ -117,7 +117,7 @@ func (jsonSyntax) parse(text []byte) (*node, error) {
 
 func memberName(m hujson.ObjectMember) string { return m.Name.Value.(hujson.Literal).String() }
 
-func (jsonSyntax) add(text []byte, path []string, member *node) ([]byte, error) {
+func (jsonSyntax) add(text []byte, path []string, members []*node) ([]byte, error) {
 	return editJSON(text, path, func(value *hujson.Value, obj *hujson.Object) error {
 		newline := "\n"
 		if bytes.Contains(text, []byte("\r\n")) {
@@ -130,18 +130,20 @@ func (jsonSyntax) add(text []byte, path []string, member *node) ([]byte, error) 
 			}
 		}
 		start := newline + outer + step
-		added, err := hujson.Parse([]byte(member.json(start, step)))
-		if err != nil {
-			return err
+		for _, member := range members {
+			added, err := hujson.Parse([]byte(member.json(start, step)))
+			if err != nil {
+				return err
+			}
+			added.BeforeExtra = hujson.Extra(" ")
+			if n := len(obj.Members); n > 0 && obj.Members[n-1].Value.AfterExtra != nil {
+				added.AfterExtra = hujson.Extra{} // the file likes trailing commas
+			}
+			// Comments before the closing brace stay with what they follow.
+			name := hujson.Value{BeforeExtra: joinExtra(obj.AfterExtra, hujson.Extra(start)), Value: hujson.String(member.key)}
+			obj.Members = append(obj.Members, hujson.ObjectMember{Name: name, Value: added})
+			obj.AfterExtra = hujson.Extra(newline + outer)
 		}
-		added.BeforeExtra = hujson.Extra(" ")
-		if n := len(obj.Members); n > 0 && obj.Members[n-1].Value.AfterExtra != nil {
-			added.AfterExtra = hujson.Extra{} // the file likes trailing commas
-		}
-		// Comments before the closing brace stay with what they follow.
-		name := hujson.Value{BeforeExtra: joinExtra(obj.AfterExtra, hujson.Extra(start)), Value: hujson.String(member.key)}
-		obj.Members = append(obj.Members, hujson.ObjectMember{Name: name, Value: added})
-		obj.AfterExtra = hujson.Extra(newline + outer)
 		return nil
 	})
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -29,7 +30,7 @@ func TestFixedKeysIgnoreCaseAndNamesKeepTheirs(t *testing.T) {
 	c := b.load(b.write("c.json", `{
 		"Servers": {"My.Server": {"Type": "STDIO", "COMMAND": "x", "env": {"Api_Key": "a=b=c"}}, "my.server": {"command": "y"},
 		            "org/repo": {"url": "https://example.com", "headers": {"X-Custom-ID": "1"}, "apiKey": "k"},},
-		"Preferences": {"LOGLEVEL": 0, "cacheTTL": "1m", "defaultTimeout": 1500}, // a comment
+		"Preferences": {"LOGLEVEL": 3, "cacheTTL": "1m", "defaultTimeout": 1500}, // a comment
 		"gateway": {"publicUrl": "https://example.com/x/", "corsOrigins": ["https://App.example.com/"],
 			"limits": {"maxRequestBytes": "1.5 MiB", "maxResultBytes": 1000, "maxStoredBytes": "2GB"},
 			"keys": [{"name": "ci", "key": "k1", "servers": [], "readOnly": true, "rateLimit": 0.5}]}
@@ -79,9 +80,9 @@ func TestSingleTakesItsCommandLiterally(t *testing.T) {
 
 func TestABrokenFileNamesItsPlaceAndShowsNoSecret(t *testing.T) {
 	b := newSandbox(t)
-	laughs := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
-	for _, c := range "123456789" {
-		laughs += "a" + string(c) + ": &a" + string(c) + " [" + strings.Repeat("*a"+string(c-1)+",", 10) + "]\n"
+	laughs := []byte("a0: &a0 [x]\n")
+	for i := range 9 {
+		laughs = fmt.Appendf(laughs, "a%d: &a%[1]d [%s]\n", i+1, strings.Repeat(fmt.Sprintf("*a%d,", i), 10))
 	}
 	for _, c := range []struct {
 		name, text string
@@ -96,11 +97,15 @@ func TestABrokenFileNamesItsPlaceAndShowsNoSecret(t *testing.T) {
 		{"c.json", "[]", api.ConfigParseError, "must hold an object"},
 		{"c.json", strings.Repeat("[", 1<<20), api.ConfigParseError, "nested"},
 		{"c.yaml", "# nothing\n", api.ConfigParseError, "no settings"},
+		{"c.yaml", "a:\n\tb: 1\n", api.ConfigParseError, "line 2 is indented with a tab"},
+		{"c.yaml", "a:\u00a0b\nc: d\n", api.ConfigParseError, "line 1 has a no-break space"},
+		{"c.yaml", "```yaml\na: 1\n```\n", api.ConfigParseError, "line 1 is a Markdown fence"},
+		{"c.json", "{\n“a”: 1}", api.ConfigParseError, "line 2 has curly quotes"},
 		{"c.yaml", "a: *canary\n", api.ConfigParseError, "quotes"},
 		{"c.yaml", "a: !canary\n", api.ConfigParseError, "quotes"},
 		{"c.yaml", "a: 1\n---\nb: 2\n", api.ConfigParseError, "second YAML document"},
 		{"c.yaml", "a: &a [*a]\n", api.ConfigParseError, "expands"},
-		{"c.yaml", laughs, api.ConfigParseError, "expands"},
+		{"c.yaml", string(laughs), api.ConfigParseError, "expands"},
 		{"c.json", "{\"servers\":{\"a\":{},\n\"a\":{}}}", api.ConfigInvalid, `line 2: "a": duplicate key; it is also on line 1`},
 		{"c.yaml", "servers:\n  a: {}\n  a: {}\n", api.ConfigInvalid, "line 3"},
 		{"c.json", `{"servers":{"a":{}},"mcpServers":{"a":{}}}`, api.ConfigInvalid, "duplicate server"},

@@ -223,7 +223,7 @@ func (r *reader) duration(n *node, unit time.Duration) time.Duration {
 	}
 	d, err := time.ParseDuration(text)
 	if !n.unset() && (err != nil || d < 0) {
-		r.failf(n, `must be a duration such as "30s", or a number of %s`, strings.TrimPrefix(unit.String(), "1"))
+		r.failf(n, `must be a number, or a duration such as "30s"`)
 	}
 	return d
 }

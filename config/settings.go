@@ -97,23 +97,19 @@ func (r *reader) readSettings(root *node, flags *pflag.FlagSet, c *Config) {
 	r.secrets.secret(os.Getenv(keyVariable))
 }
 
-// levelSilent is above every level that is logged.
-const levelSilent = slog.LevelError + 4
-
+// logLevel also takes the numbers that mcp-cli writes.
 func (r *reader) logLevel(n *node) slog.Level {
 	switch strings.ToLower(r.trimmed(n)) {
-	case "debug", "0":
-		return slog.LevelDebug
-	case "info", "1":
-		return slog.LevelInfo
-	case "warn", "warning", "2":
-		return slog.LevelWarn
-	case "error", "3":
+	case "error", "0":
 		return slog.LevelError
-	case "silent", "none", "off", "4":
-		return levelSilent
+	case "warn", "warning", "1":
+		return slog.LevelWarn
+	case "info", "2":
+	case "debug", "3", "trace", "4":
+		return slog.LevelDebug
+	default:
+		r.failf(n, "must be error, warn, info, debug or trace, or 0 to 4 for the same")
 	}
-	r.failf(n, "must be debug, info, warn, error or silent, or 0 to 4 for the same")
 	return slog.LevelInfo
 }
 

@@ -92,7 +92,7 @@ func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset],
 // exact keys that lead to it, and keeps the rest of the text.
 type syntax interface {
 	parse(text []byte) (*node, error)
-	add(text []byte, path []string, member *node) ([]byte, error)
+	add(text []byte, path []string, members []*node) ([]byte, error)
 	remove(text []byte, path []string, key string) ([]byte, error)
 	blank() []byte // a config with no servers
 }
@@ -111,6 +111,27 @@ type document struct {
 	root *node // an object
 }
 
+// pasteHint names what pasting often leaves in a file, and the parsers describe poorly.
+func pasteHint(path string, text []byte) string {
+	for i, line := range strings.Split(string(text), "\n") {
+		var hint string
+		switch {
+		case strings.HasPrefix(line, "```"):
+			hint = "is a Markdown fence"
+		case strings.Contains(line, "\u00a0"):
+			hint = "has a no-break space"
+		case strings.ContainsAny(line, "“”"):
+			hint = "has curly quotes"
+		case syntaxOf(path) == yamlSyntax{} && strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			hint = "is indented with a tab"
+		default:
+			continue
+		}
+		return fmt.Sprintf(" (line %d %s)", i+1, hint)
+	}
+	return ""
+}
+
 func parseDocument(path string, data []byte) (*document, error) {
 	text, err := Text(data)
 	if err != nil {
@@ -122,7 +143,7 @@ func parseDocument(path string, data []byte) (*document, error) {
 	}
 	root, err := syntaxOf(path).parse(text)
 	if err != nil {
-		return nil, api.Errorf(api.ConfigParseError, "%s: %v", path, err)
+		return nil, api.Errorf(api.ConfigParseError, "%s: %v%s", path, err, pasteHint(path, text))
 	}
 	if !root.is(object) {
 		return nil, api.Errorf(api.ConfigParseError, `%s: line %d: the file must hold an object with "servers"`, path, max(1, root.line))

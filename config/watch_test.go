@@ -23,11 +23,11 @@ func (b sandbox) watch(s Source) (*Watcher, func() []string) {
 			applied = append(applied, string(api.AsError(err).Code))
 			return
 		}
-		text := ""
+		var text []byte
 		for _, s := range c.Servers {
-			text += fmt.Sprint(s.Name, s.Args)
+			text = fmt.Append(text, s.Name, s.Args)
 		}
-		applied = append(applied, text)
+		applied = append(applied, string(text))
 	})
 	b.ok(err)
 	b.Cleanup(func() { b.ok(w.Close()) })

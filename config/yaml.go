@@ -117,14 +117,14 @@ func (n *node) inherit(others ...*node) {
 	}
 }
 
-func (yamlSyntax) add(text []byte, path []string, member *node) ([]byte, error) {
+func (yamlSyntax) add(text []byte, path []string, members []*node) ([]byte, error) {
 	return editYAML(text, path, func(_, mapping *yaml.Node) error {
 		if len(mapping.Content) == 0 { // {} or null
 			mapping.Kind, mapping.Tag, mapping.Value, mapping.Style = yaml.MappingNode, "", "", 0
 		}
-		key := textNode("", member.key).yaml()
-		key.HeadComment, mapping.LineComment = mapping.LineComment, ""
-		mapping.Content = append(mapping.Content, key, member.yaml())
+		added := (&node{kind: object, kids: members}).yaml().Content
+		added[0].HeadComment, mapping.LineComment = mapping.LineComment, ""
+		mapping.Content = append(mapping.Content, added...)
 		return nil
 	})
 }
