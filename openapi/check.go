@@ -3,6 +3,7 @@ package openapi
 import (
 	"math"
 	"regexp"
+	"regexp/syntax"
 	"slices"
 	"time"
 	"unicode/utf8"
@@ -14,18 +15,19 @@ import (
 type checker struct {
 	d        *document
 	steps    int // what is left of the work that one tool may cause
+	depth    int
 	doubt    bool
 	patterns map[string]*regexp.Regexp
 }
 
 func newChecker(d *document, definitionSize int) *checker {
-	return &checker{d: d, steps: 10_000 + 20*definitionSize, patterns: map[string]*regexp.Regexp{}}
+	return &checker{d: d, steps: 50_000 + 20*definitionSize, patterns: map[string]*regexp.Regexp{}}
 }
 
 // fits reports whether a converted schema certainly accepts v.
 func (c *checker) fits(schema, v *node) bool {
-	// Many readers of 3.0 take null only where nullable says so.
-	c.doubt = c.d.v30 && !v.is('n') && v.holds('n')
+	// Some validators refuse a nested null wherever a schema is silent on it.
+	c.doubt = !v.is('n') && v.holds('n')
 	return c.accepts(schema, v) && !c.doubt
 }
 
@@ -44,6 +46,11 @@ func (c *checker) accepts(schema, v *node) bool {
 	if schema.is('f') || !c.spend(1) {
 		return false
 	}
+	if c.depth > maxDepth {
+		return c.unsure()
+	}
+	c.depth++
+	defer func() { c.depth-- }()
 	for key, k := range schema.members() {
 		if !c.spend(len(k.kids)) || !c.satisfies(schema, key, k, v) {
 			return false
@@ -170,13 +177,25 @@ func (c *checker) matches(pattern, s string) bool {
 	}
 	re, ok := c.patterns[pattern]
 	if !ok {
-		re, _ = regexp.Compile(pattern)
+		if tree, err := syntax.Parse(pattern, syntax.Perl); err == nil && c.spend(unrolled(tree)) {
+			re, _ = regexp.Compile(pattern)
+		}
 		c.patterns[pattern] = re
 	}
 	if re == nil {
 		return c.unsure()
 	}
 	return re.MatchString(s)
+}
+
+// unrolled returns the size of a pattern with its repeats written out, which is
+// what it costs to compile.
+func unrolled(re *syntax.Regexp) int {
+	size := 1 + len(re.Rune)
+	for _, sub := range re.Sub {
+		size += unrolled(sub)
+	}
+	return size * max(1, re.Min, re.Max)
 }
 
 func (c *checker) array(schema *node, key string, k *node, items []*node) bool {

@@ -26,6 +26,9 @@ type converter struct {
 	defaults []*node          // the converted schemas that have a default
 }
 
+// maxTargets bounds a chain of references, which every reader follows by recursion.
+const maxTargets = 1000
+
 // arguments converts an input schema, into an object with properties of its own.
 func (c *converter) arguments() *node {
 	const maxHops = 8
@@ -98,7 +101,7 @@ func (c *converter) schema(in *node) *node {
 	if hasType(out, "array") && out.get("items") == nil && !c.tracksItems {
 		out.set("items", object()) // model APIs insist on it
 	}
-	if target, hint := c.resolve(in); target != nil {
+	if target, hint := c.resolve(in); target != nil && (len(c.queue) < maxTargets || c.hoisted[target] != "") {
 		ref := refTo(c.hoist(target, hint))
 		// Many consumers still ignore whatever stands beside a $ref.
 		if slices.ContainsFunc(out.keys, constrainsBesideRef) {

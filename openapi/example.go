@@ -9,10 +9,8 @@ import (
 	"unicode/utf8"
 )
 
-// example returns a small value that a converted schema accepts, or nil if it
+// sample returns a small value that a converted schema accepts, or nil if it
 // finds none. It holds only what is required, since people send it as it is.
-func (c *checker) example(schema *node) *node { return c.sample(schema, 0) }
-
 func (c *checker) sample(schema *node, depth int) *node {
 	const deepest = 24
 	if schema == nil {
@@ -177,7 +175,7 @@ func (c *checker) inventText(schema *node) *node {
 	}
 	if pattern := schema.get("pattern").str(); !c.matches(pattern, s) {
 		re, err := syntax.Parse(pattern, syntax.Perl)
-		if err != nil || !c.spend(len(pattern)) {
+		if err != nil || !c.spend(unrolled(re)) {
 			return nil
 		}
 		s = spell(re)

@@ -176,6 +176,10 @@ func (d *document) parameter(p api.Param, description string, example *node) *op
 	out := &openapi3.Parameter{Name: p.Name, In: "query", Required: p.Required, Description: description}
 	if p.In == api.InPath {
 		out.In = "path"
+		if p.Name == "server" {
+			// oapi-codegen has an argument of that name, and would declare it twice.
+			out.Extensions = map[string]any{"x-go-name": "serverName"}
+		}
 	}
 	if p.Kind.IsJSON() {
 		out.Content = d.content(mediaJSON, d.paramSchema(p), example)

@@ -66,7 +66,7 @@ func (d *document) addTool(id, server string, tool *node, raw jsontext.Value) {
 	}
 	typeName := pascal(id)
 	args := convert(tool.get("inputSchema"), typeName+"Args").arguments()
-	example := check.example(args)
+	example := check.sample(args, 0)
 	if d.v30 {
 		args = d.flatten(args)
 	}
