@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -17,10 +16,12 @@ import (
 )
 
 // Handler serves /mcp and /mcp?tools=core by calling inner, the REST handler,
-// with each request's context. Whoever mounts it checks the key, Host and Origin.
+// with each request's context. Whoever mounts it checks the key, Host, Origin and
+// the body's size.
 //
 // It keeps nothing between requests, so any replica can answer any of them.
 func Handler(inner http.Handler, version string) http.Handler {
+	gateway := &client.Client{Transport: client.InProcess(inner)}
 	full, core := endpoint(Options{Version: version}), endpoint(Options{Version: version, Core: true})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		chosen := full
@@ -35,12 +36,8 @@ func Handler(inner http.Handler, version string) http.Handler {
 			refuse(w, http.StatusBadRequest, refusal(mcp.INVALID_REQUEST, "The parameter tools must be core or all"))
 			return
 		}
-		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxMessage))
-		switch {
-		case errors.As(err, new(*http.MaxBytesError)):
-			refuse(w, http.StatusRequestEntityTooLarge, tooLarge())
-			return
-		case err != nil:
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
 			refuse(w, http.StatusBadRequest, refusal(mcp.PARSE_ERROR, "The body could not be read"))
 			return
 		}
@@ -49,7 +46,6 @@ func Handler(inner http.Handler, version string) http.Handler {
 		if m.method == string(mcp.MethodInitialize) {
 			w.Header().Set(server.HeaderKeySessionID, rand.Text())
 		}
-		gateway := &client.Client{Transport: client.InProcess(onBehalfOf(r, inner))}
 		forward := r.WithContext(context.WithValue(r.Context(), callKey{}, call{gateway, m.arguments}))
 		forward.Body, forward.ContentLength = io.NopCloser(bytes.NewReader(m.rest)), int64(len(m.rest))
 		chosen().ServeHTTP(w, forward)
@@ -81,22 +77,6 @@ type stranger struct {
 }
 
 func (s stranger) SessionID() string { return s.id }
-
-// onBehalfOf gives inner what it reads from a request besides the operation:
-// the address for its links, the named session and the trace.
-func onBehalfOf(outer *http.Request, inner http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Host, r.TLS, r.RemoteAddr = outer.Host, outer.TLS, outer.RemoteAddr
-		for _, name := range []string{
-			"Mcpgw-Session", "Traceparent", "Tracestate", "X-Request-Id", "X-Forwarded-Proto", "X-Forwarded-Host", "X-Forwarded-Prefix",
-		} {
-			if values := outer.Header[name]; values != nil {
-				r.Header[name] = values
-			}
-		}
-		inner.ServeHTTP(w, r)
-	})
-}
 
 func refuse(w http.ResponseWriter, status int, e mcp.JSONRPCError) {
 	w.Header().Set("Content-Type", "application/json")

@@ -12,10 +12,6 @@ import (
 	"mcpgw/api"
 )
 
-// maxMessage bounds one message from a client. It is well above the default
-// maxRequestBytes, so that the usual refusal is the gateway's own envelope.
-const maxMessage = 64 << 20
-
 // message is a JSON-RPC message from the client.
 type message struct {
 	id        jsontext.Value
@@ -83,8 +79,4 @@ func members(object []byte) iter.Seq[member] {
 // refusal answers a message that could not be read far enough to know its id.
 func refusal(code int, text string) mcp.JSONRPCError {
 	return mcp.NewJSONRPCError(mcp.NewRequestId(nil), code, text, nil)
-}
-
-func tooLarge() mcp.JSONRPCError {
-	return refusal(mcp.INVALID_REQUEST, "The message is too large")
 }

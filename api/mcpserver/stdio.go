@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json" // which mcp-go's types are written for
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 
@@ -14,6 +15,10 @@ import (
 
 	"mcpgw/api/client"
 )
+
+// maxMessage bounds a line. It is well above the default maxRequestBytes, so
+// that the usual refusal is the gateway's own envelope.
+const maxMessage = 64 << 20
 
 // ServeStdio serves one client until in ends and every request has its answer.
 // If ctx ends or out fails first, it cancels what is running; only the latter is
@@ -74,7 +79,7 @@ func (s *stdio) read(ctx context.Context, in io.Reader, lines chan<- []byte) {
 	for r := bufio.NewReaderSize(in, 64<<10); ; {
 		line, size, err := readLine(r)
 		if size > maxMessage {
-			s.write(ctx, tooLarge())
+			s.write(ctx, refusal(mcp.INVALID_REQUEST, fmt.Sprintf("The message is over %d bytes", maxMessage)))
 			line = nil
 		}
 		select {

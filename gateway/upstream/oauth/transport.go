@@ -118,8 +118,6 @@ func (t *transport) remember(ctx context.Context, c challenge) {
 }
 
 // renew returns the token that replaces stale, or stale itself and the reason.
-// The work outlives the caller, because a refresh that is dropped halfway can
-// spend the only refresh token.
 func (t *transport) renew(ctx context.Context, stale string) (string, error) {
 	if held := t.file.cached(); held.AccessToken == stale && !t.renewable(held) {
 		return stale, t.loginNeeded("needs a login")
@@ -127,7 +125,7 @@ func (t *transport) renew(ctx context.Context, stale string) (string, error) {
 	select {
 	case <-ctx.Done():
 		return stale, ctx.Err()
-	case done := <-t.renewals.DoChan(stale, func() (any, error) { return t.replace(context.WithoutCancel(ctx), stale) }):
+	case done := <-t.renewals.DoChan(stale, func() (any, error) { return t.replace(stale) }):
 		if done.Err != nil {
 			return stale, done.Err
 		}
@@ -136,8 +134,10 @@ func (t *transport) renew(ctx context.Context, stale string) (string, error) {
 }
 
 // replace gets a new token, unless another session or process already has.
-func (t *transport) replace(ctx context.Context, stale string) (token string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout)
+// It shares no caller's context: a refresh that is dropped halfway can spend the
+// only refresh token, and a caller's HTTP trace is about its own request.
+func (t *transport) replace(stale string) (token string, err error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 4*requestTimeout)
 	defer cancel()
 	var failure error
 	err = t.file.update(ctx, func(r *record) error {
