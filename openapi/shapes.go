@@ -20,7 +20,7 @@ func (d *document) shape(t reflect.Type) *node {
 	}
 	switch t.Kind() {
 	case reflect.Struct:
-		return d.define(t.Name(), d.fields(t, typed("object").set("properties", object())))
+		return d.define(t.Name(), d.fields(t, typed("object").set("properties", object()).set("examples", typical(t))))
 	case reflect.Pointer:
 		return d.shape(t.Elem())
 	case reflect.Slice:
@@ -57,6 +57,25 @@ func enumeration(t reflect.Type) *node {
 		return texts(api.CallRunning, api.CallAsking, api.CallSucceeded, api.CallFailed, api.CallCancelled)
 	}
 	return nil
+}
+
+// typical gives examples of the types whose optional fields would otherwise
+// crowd every answer that a viewer makes up.
+func typical(t reflect.Type) *node {
+	var example jsontext.Value
+	switch t {
+	case reflect.TypeFor[api.Metadata]():
+		example = api.Marshal(api.Metadata{Timestamp: "2027-01-02T12:00:00.000Z", ExecutionTime: 3, TokensEstimate: 11, ResultSize: "small"})
+	case reflect.TypeFor[api.Error]():
+		example = api.Marshal(api.Errorf(api.ToolNotFound, "Tool 'ecoh' not found on server 'demo'").Near([]string{"echo"}))
+	case reflect.TypeFor[api.Block]():
+		example = api.Marshal(api.Block{Type: "text", Text: "hello"})
+	case reflect.TypeFor[api.ToolResult]():
+		example = api.Marshal(api.ToolResult{Content: []api.Block{{Type: "text", Text: "hello"}}})
+	default:
+		return nil
+	}
+	return array(parse(example))
 }
 
 // fields adds a struct's fields to an object's schema, and returns it.

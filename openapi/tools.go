@@ -76,8 +76,7 @@ func (d *document) addTool(id, server string, tool *node, raw jsontext.Value) {
 	if schema := tool.get("outputSchema"); schema.is('{') {
 		result := typed("object").set("properties", object().
 			set("content", shapeOf[[]api.Block](d)).
-			set("structuredContent", d.define(typeName+"Output", convert(schema, typeName+"Output").run(schema))).
-			set("isError", typed("boolean")))
+			set("structuredContent", d.define(typeName+"Output", convert(schema, typeName+"Output").run(schema))))
 		ok = d.response(toolSucceeded, mediaJSON, d.define(typeName+"Reply", d.success(d.define(typeName+"Result", result))))
 	}
 	op.Responses.Set("200", ok)

@@ -19,6 +19,7 @@ const span = (className, text) => el("span", { className }, text);
 const empty = (text) => el("li", { className: "quiet" }, text);
 const clock = (time) => new Date(time).toLocaleTimeString([], { hourCycle: "h23", timeStyle: "medium" });
 const duration = (ms) => (ms < 1000 ? `${Math.round(ms) || "<1"} ms` : `${(ms / 1000).toFixed(1)} s`);
+const explain = (error) => [error.message, error.details?.stderr].filter(Boolean).join("\n");
 const route = (server, action) => `servers/${encodeURIComponent(server)}/${action}`;
 
 // ask returns the gateway's JSON, or an envelope that says why there is none.
@@ -63,6 +64,7 @@ const queryFor = (server) => (server === null ? "" : `?${new URLSearchParams({ s
 const askSpec = latest();
 
 function choose(query) {
+  outcomes.clear();
   history.pushState(null, "", location.pathname + query);
   showSpec();
   drawPanel();
@@ -89,6 +91,18 @@ const plainText = () => ({
   },
 });
 
+// Swagger UI would round the long numbers of an answer as it indents it.
+const exactDigits = () => ({
+  wrapComponents: {
+    responseBody: (Original, { React }) => (props) => {
+      if (!/json/.test(props.contentType) || !/\d{16}/.test(props.content)) return React.createElement(Original, props);
+      const keep = (_, value, context) => (typeof value === "number" ? JSON.rawJSON(context.source) : value);
+      const content = JSON.rawJSON ? JSON.stringify(JSON.parse(props.content, keep), null, 2) : props.content;
+      return React.createElement(Original, { ...props, content, contentType: "text/plain" });
+    },
+  },
+});
+
 async function showSpec() {
   const server = chosen();
   const ours = server === null;
@@ -96,7 +110,7 @@ async function showSpec() {
   say($("notice"), "Loading…");
   const spec = await askSpec(ours ? "openapi.json" : `openapi/tools.json${server && queryFor(server)}`);
   const usable = Object.keys(spec.paths ?? {}).length > 0;
-  say($("notice"), usable ? "" : (spec.error?.message ?? "There are no tools to show."));
+  say($("notice"), usable ? "" : explain(spec.error ?? { message: "There are no tools to show. The panel says whether a server has failed." }));
   if (!ours) refresh(); // listing tools may have started a server
   if (!usable) return;
 
@@ -104,10 +118,10 @@ async function showSpec() {
   const ui = SwaggerUIBundle({
     spec,
     domNode: $("swagger").appendChild(el("div")),
-    plugins: ours ? [sharedKey] : [sharedKey, plainText],
+    plugins: [sharedKey, exactDigits, ...(ours ? [] : [plainText])],
     docExpansion: server === "" ? "none" : "list",
     defaultModelsExpandDepth: ours ? 0 : -1,
-    displayRequestDuration: true,
+    defaultModelExpandDepth: 2,
     validatorUrl: null,
     responseInterceptor(response) {
       refresh();
@@ -164,7 +178,7 @@ function serverRow({ name, description, state, tools, enabled, lastError }) {
     outcomes.set(name, { text: "Waiting…", pending: true });
     drawPanel();
     const { error, metadata } = await ask(route(name, action), "POST");
-    outcomes.set(name, error ? { text: error.message, failed: true } : { text: `${verb} in ${duration(metadata.executionTime)}` });
+    outcomes.set(name, error ? { text: explain(error), failed: true } : { text: `${verb} in ${duration(metadata.executionTime)}` });
     refresh();
   };
   const problem = outcome?.failed ? outcome.text : lastError;
