@@ -12,7 +12,7 @@ import (
 // runs any tool. Its size does not depend on how many tools there are.
 func Compact(o Options) []byte {
 	d := newDocument("mcpgw", "Find a tool with discover, then run it with exec. Get its schema only if its params are not enough.", o)
-	d.Components.Responses["Envelope"] = d.response("The answer. Do not retry a failure whose error.sent is true.", mediaJSON,
+	d.Components.Responses["Envelope"] = d.response("The answer. Do not retry a failure whose error.sent is true.",
 		typed("object").set("required", texts("success")).set("properties", object().
 			set("success", typed("boolean")).set("data", anyJSON()).set("metadata", typed("object")).set("error", typed("object"))))
 	envelope := &openapi3.ResponseRef{Ref: "#/components/responses/Envelope"}

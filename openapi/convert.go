@@ -60,8 +60,10 @@ func (c *converter) run(schema *node) *node {
 	c.old = strings.Contains(c.root.get("$schema").str(), "/draft-0")
 	c.hoisted = map[*node]string{}
 	out := c.schema(schema)
-	for i := 0; i < len(c.queue); i++ {
-		c.d.schemas.set(c.hoisted[c.queue[i]], c.schema(c.queue[i]))
+	for done := 0; done < len(c.queue); { // converting one target may queue more
+		target := c.queue[done]
+		c.d.schemas.set(c.hoisted[target], c.schema(target))
+		done++
 	}
 	visits := map[string]bool{}
 	for _, target := range c.queue {

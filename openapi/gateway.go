@@ -82,10 +82,10 @@ func (d *document) addOperation(op *api.Operation) {
 	if len(shapes) > 1 {
 		data = object().set("anyOf", array(shapes...))
 	}
-	ok := d.response("It succeeded.", mediaJSON, d.define(pascal(op.ID)+"Reply", d.success(data)))
+	ok := d.response("It succeeded.", d.define(pascal(op.ID)+"Reply", d.success(data)))
 	out.Responses.Set("200", ok)
 	if shaped && has(reflect.TypeFor[api.CallStatus]()) {
-		out.Responses.Set("202", d.response("The call is still running, and metadata.next polls it.", mediaJSON, d.pending()))
+		out.Responses.Set("202", d.response("The call is still running, and metadata.next polls it.", d.pending()))
 		if op.Method == http.MethodPost {
 			ok.Value.Content["text/event-stream"] = &openapi3.MediaType{Schema: d.schema(
 				typed("string").describe("Any number of progress events, then one result event that holds the envelope."))}
@@ -110,7 +110,7 @@ func (d *document) addErrors(out *openapi3.Operation, codes []api.Code) {
 		lines[code.Status()] = append(lines[code.Status()], fmt.Sprintf("- `%s`: %s", code, code.Meaning()))
 	}
 	for status, list := range lines {
-		response := d.response(strings.Join(list, "\n"), mediaJSON, d.failure())
+		response := d.response(strings.Join(list, "\n"), d.failure())
 		if status == http.StatusTooManyRequests {
 			response.Value.Headers = openapi3.Headers{"Retry-After": {Value: &openapi3.Header{Parameter: openapi3.Parameter{
 				Description: "Seconds to wait.", Schema: d.schema(typed("integer")),
@@ -118,7 +118,7 @@ func (d *document) addErrors(out *openapi3.Operation, codes []api.Code) {
 		}
 		out.Responses.Set(strconv.Itoa(status), response)
 	}
-	out.Responses.Set("default", d.response("Any other failure.", mediaJSON, d.failure()))
+	out.Responses.Set("default", d.response("Any other failure.", d.failure()))
 }
 
 func (d *document) addInputs(out *openapi3.Operation, op *api.Operation) {
@@ -168,7 +168,7 @@ func addField(fields *node, p api.Param, schema *node) {
 }
 
 func (d *document) body(schema, example *node, required bool) *openapi3.RequestBodyRef {
-	return &openapi3.RequestBodyRef{Value: &openapi3.RequestBody{Required: required, Content: d.content(mediaJSON, schema, example)}}
+	return &openapi3.RequestBodyRef{Value: &openapi3.RequestBody{Required: required, Content: d.content(schema, example)}}
 }
 
 // parameter describes a parameter of the path or the query.
@@ -182,7 +182,7 @@ func (d *document) parameter(p api.Param, description string, example *node) *op
 		}
 	}
 	if p.Kind.IsJSON() {
-		out.Content = d.content(mediaJSON, d.paramSchema(p), example)
+		out.Content = d.content(d.paramSchema(p), example)
 		return out
 	}
 	out.Schema = d.schema(d.paramSchema(p))
@@ -223,7 +223,7 @@ func (d *document) addLinked(op *api.Operation) {
 	out.Summary, out.Tags, out.Security = "Run a tool under a link.", []string{"links"}, openapi3.NewSecurityRequirements()
 	out.AddParameter(d.param(*api.RevokeLink.Param("token")))
 	d.addInputs(out, op)
-	out.Responses.Set("200", d.response("A success or a failure, which success tells apart.", mediaJSON,
+	out.Responses.Set("200", d.response("A success or a failure, which success tells apart.",
 		object().set("anyOf", array(refTo(pascal(op.ID)+"Reply"), d.failure()))))
 	out.Responses.Set("202", d.Paths.Value(op.Route).Get.Responses.Value("202"))
 }

@@ -24,10 +24,9 @@ type node struct {
 
 // unfit is the kind of a value that would keep consumers from loading the whole
 // document: one nested past maxDepth, or a number beyond a float64.
-const (
-	unfit    jsontext.Kind = '!'
-	maxDepth               = 128
-)
+const unfit jsontext.Kind = '!'
+
+const maxDepth = 128
 
 // parse returns nil for malformed JSON. The last of a repeated name wins.
 func parse(raw []byte) *node {

@@ -105,16 +105,16 @@ func rawSchema(s *node) *openapi3.SchemaRef {
 	return &openapi3.SchemaRef{Value: &openapi3.Schema{Extensions: keywords}}
 }
 
-func (d *document) content(media string, schema, example *node) openapi3.Content {
+func (d *document) content(schema, example *node) openapi3.Content {
 	m := &openapi3.MediaType{Schema: d.schema(schema)}
 	if example != nil {
 		m.Example = example
 	}
-	return openapi3.Content{media: m}
+	return openapi3.Content{mediaJSON: m}
 }
 
-func (d *document) response(description, media string, schema *node) *openapi3.ResponseRef {
-	return &openapi3.ResponseRef{Value: &openapi3.Response{Description: &description, Content: d.content(media, schema, nil)}}
+func (d *document) response(description string, schema *node) *openapi3.ResponseRef {
+	return &openapi3.ResponseRef{Value: &openapi3.Response{Description: &description, Content: d.content(schema, nil)}}
 }
 
 // operation adds an operation that has no parameters or responses yet.

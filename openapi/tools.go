@@ -28,8 +28,8 @@ func Tools(servers []Server, o Options) []byte {
 		title = servers[0].Name
 	}
 	d := newDocument(title, "Each operation runs one MCP tool. Its body is the arguments, and data is the result as the server sent it.", o)
-	d.Components.Responses["ToolSucceeded"] = d.response(toolSucceeded, mediaJSON, d.define("ToolReply", d.success(shapeOf[api.ToolResult](d))))
-	d.Components.Responses["ToolFailed"] = d.response("The call was refused or failed. Status 422 is a failure that the tool itself reports.", mediaJSON, d.failure())
+	d.Components.Responses["ToolSucceeded"] = d.response(toolSucceeded, d.define("ToolReply", d.success(shapeOf[api.ToolResult](d))))
+	d.Components.Responses["ToolFailed"] = d.response("The call was refused or failed. Status 422 is a failure that the tool itself reports.", d.failure())
 
 	seen := map[string]bool{}
 	for _, server := range servers {
@@ -77,7 +77,7 @@ func (d *document) addTool(id, server string, tool *node, raw jsontext.Value) {
 		result := typed("object").set("properties", object().
 			set("content", shapeOf[[]api.Block](d)).
 			set("structuredContent", d.define(typeName+"Output", convert(schema, typeName+"Output").run(schema))))
-		ok = d.response(toolSucceeded, mediaJSON, d.define(typeName+"Reply", d.success(d.define(typeName+"Result", result))))
+		ok = d.response(toolSucceeded, d.define(typeName+"Reply", d.success(d.define(typeName+"Result", result))))
 	}
 	op.Responses.Set("200", ok)
 	op.Responses.Set("default", &openapi3.ResponseRef{Ref: "#/components/responses/ToolFailed"})
