@@ -1,0 +1,196 @@
+// Package cli is the command line: a command for each operation, the local
+// commands, and the wiring that runs a gateway in the foreground, in the
+// background or within one command.
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"mcpgw/api"
+	"mcpgw/api/client"
+	"mcpgw/api/mcpserver"
+	"mcpgw/gateway/demo"
+	"mcpgw/gateway/jq"
+)
+
+// app is one run of the program.
+type app struct {
+	version        string
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	// The persistent flags.
+	config, gateway, mcpTools                string
+	demo, noDaemon, verbose, mcp, jsonSchema bool
+
+	started    time.Time
+	stdinTaken bool
+	exit       int
+}
+
+// Main runs the command in argv, and returns the exit status.
+func Main(version string, argv []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{version: version, stdin: stdin, stdout: stdout, stderr: stderr, started: time.Now()}
+	if len(argv) > 1 {
+		if run := a.childMode(argv[1], argv[2:]); run != nil {
+			if err := run(); err != nil {
+				fmt.Fprintln(stderr, err)
+				return 1
+			}
+			return 0
+		}
+	}
+	// A closed pipe now fails a write, rather than ending the program with its servers running.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	root := a.root(strings.TrimSuffix(filepath.Base(argv[0]), ".exe"))
+	root.SetArgs(argv[1:])
+	if err := root.Execute(); err != nil {
+		a.print(client.Failure(err))
+	}
+	return a.exit
+}
+
+// childMode returns the job for which the program starts a copy of itself, or nil.
+func (a *app) childMode(name string, args []string) func() error {
+	switch name {
+	case demo.Command:
+		return func() error { return demo.Serve(context.Background(), a.stdin, a.stdout, a.version) }
+	case jq.Command:
+		return func() error { return jq.Serve(a.stdin, a.stdout) }
+	case backgroundCommand:
+		return func() error { return a.serveBackground(args) }
+	}
+	return nil
+}
+
+func (a *app) root(name string) *cobra.Command {
+	root := a.group(name, "An HTTP/JSON gateway, command line and MCP server over pooled MCP sessions.")
+	root.Long = root.Short + "\n\nA command prints one JSON envelope. Servers stay running between commands."
+	root.Example = `  mcpgw --demo discover add two numbers
+  mcpgw --demo tools exec demo add a=1 b=2
+  mcpgw servers add files -- npx -y @modelcontextprotocol/server-filesystem .
+  mcpgw serve`
+	root.Version = a.version
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.SetFlagErrorFunc(flagError)
+
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.config, "config", "", "Use this config `file` (or set MCP_CONFIG).")
+	flags.StringVar(&a.gateway, "gateway", "", "Call the gateway at this `URL` (or set MCPGW_URL), with MCPGW_KEY.")
+	flags.BoolVar(&a.demo, "demo", false, `Use the built-in server "demo" in place of a config.`)
+	flags.BoolVar(&a.noDaemon, "no-daemon", false, "Run the servers for this command alone.")
+	flags.BoolVar(&a.mcp, "mcp", false, "Be an MCP server on stdio, whose tools are these commands.")
+	flags.StringVar(&a.mcpTools, "mcp-tools", "all", "The `set` of tools that --mcp offers: all or core.")
+	flags.BoolVar(&a.jsonSchema, "jsonschema", false, "Print the command's input schema, and run nothing.")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "Log to stderr.")
+
+	parents := map[string]*cobra.Command{"": root}
+	for name, short := range map[string]string{
+		"servers":   "List, check and configure servers.",
+		"tools":     "List, search and run tools.",
+		"resources": "List, search and read resources.",
+		"prompts":   "List and fill in prompts.",
+		"calls":     "Poll, page, answer and cancel stored calls.",
+		"sessions":  "Open and close private sessions.",
+		"links":     "Make and revoke URLs for agents that can only fetch.",
+	} {
+		parents[name] = a.group(name, short)
+		root.AddCommand(parents[name])
+	}
+	for _, op := range api.Operations {
+		if op.Command != "" {
+			parent := op.Command[:max(0, strings.IndexByte(op.Command, ' '))]
+			parents[parent].AddCommand(a.operation(op))
+		}
+	}
+	alias := a.operation(api.InspectServer)
+	alias.Hidden = true
+	parents["servers"].AddCommand(alias, a.initCommand(), a.addCommand(), a.removeCommand(), a.importCommand(), a.loginCommand())
+	root.AddCommand(a.serveCommand(), a.stopCommand(), a.keyCommand(), a.trustCommand(),
+		a.openapiCommand(), a.versionCommand(), a.healthcheckCommand())
+	return root
+}
+
+// group returns a command that only holds others.
+func (a *app) group(name, short string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: short, Args: cobra.ArbitraryArgs, SuggestionsMinimumDistance: 2,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case len(args) > 0:
+				return unknownCommand(cmd, args[0])
+			case a.mcp:
+				return a.serveMCP()
+			case a.jsonSchema:
+				return usageError(cmd, "--jsonschema", "needs a command, such as: tools exec")
+			}
+			return cmd.Help()
+		},
+	}
+}
+
+// leaf completes a command that does something. Its Use line is also the rule
+// for its arguments, and op describes its input.
+func (a *app) leaf(cmd *cobra.Command, op *api.Operation, run func(args []string) error) *cobra.Command {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case a.mcp:
+			return a.serveMCP()
+		case a.jsonSchema && op != nil:
+			a.print(client.Answer{Body: append(client.Schema(op), '\n')})
+			return nil
+		case a.jsonSchema:
+			a.print(client.Answer{Body: append(client.Schema(describe(cmd)), '\n')})
+			return nil
+		}
+		if err := checkArgs(cmd, op, args); err != nil {
+			return err
+		}
+		return run(args)
+	}
+	return cmd
+}
+
+// serveMCP runs MCP mode. Nothing but JSON-RPC may reach stdout from here on.
+func (a *app) serveMCP() error {
+	if a.mcpTools != "all" && a.mcpTools != "core" {
+		return invalid("--mcp-tools", "must be all or core")
+	}
+	ctx, stop := interruptible()
+	defer stop()
+	c, disconnect := a.connect()
+	defer disconnect()
+	options := mcpserver.Options{Version: a.version, Core: a.mcpTools == "core"}
+	if err := mcpserver.ServeStdio(ctx, c, options, a.stdin, a.stdout); ctx.Err() == nil {
+		a.failOnStderr(err)
+	}
+	return nil
+}
+
+// interruptible returns a context that the next signal to end cancels. A
+// further signal ends the program.
+func interruptible() (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(context.Background(), endSignals()...)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
+}
+
+func endSignals() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) { // by nohup
+		return []os.Signal{os.Interrupt, syscall.SIGTERM}
+	}
+	return []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+}

@@ -1,0 +1,27 @@
+package cli
+
+import (
+	"net"
+
+	"golang.org/x/sys/unix"
+)
+
+// stopHandshakes makes a TCP listener ignore new connections, so that its queue
+// can empty. Closing it resets those still queued, whose callers have sent their
+// requests and cannot know that they never ran. An ignored caller tries again, is
+// refused, and so knows.
+func stopHandshakes(l net.Listener) {
+	const flagsOffset, syn = 13, 0x02
+	dropSYN := []unix.SockFilter{
+		{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_ABS, K: flagsOffset},
+		{Code: unix.BPF_JMP | unix.BPF_JSET | unix.BPF_K, K: syn, Jf: 1},
+		{Code: unix.BPF_RET | unix.BPF_K, K: 0},
+		{Code: unix.BPF_RET | unix.BPF_K, K: ^uint32(0)},
+	}
+	if raw, err := l.(*net.TCPListener).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // without the filter, the listener just closes
+			_ = unix.SetsockoptSockFprog(int(fd), unix.SOL_SOCKET, unix.SO_ATTACH_FILTER,
+				&unix.SockFprog{Len: uint16(len(dropSYN)), Filter: &dropSYN[0]})
+		})
+	}
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"mcpgw/api"
+	"mcpgw/api/client"
+)
+
+// call is a command line on its way to becoming a request.
+type call struct {
+	op        *api.Operation
+	values    api.Values
+	argFiles  []string
+	raw, curl bool
+}
+
+// operation derives an operation's command.
+func (a *app) operation(op *api.Operation) *cobra.Command {
+	c := &call{op: op, values: api.Values{}}
+	cmd := &cobra.Command{
+		Use: use(op), Short: op.Summary, Long: strings.TrimSpace(op.Summary + " " + op.Doc), Example: example(op),
+		ValidArgsFunction: a.completer(op.Positional),
+	}
+	flags := cmd.Flags()
+	for i := range op.Params {
+		if p := &op.Params[i]; !p.RESTOnly && !slices.Contains(op.Positional, p.Name) {
+			addFlags(flags, p, c.values)
+		}
+	}
+	flags.BoolVar(&c.curl, "curl", false, "Print the same request as a curl command, and do not send it.")
+	if slices.Contains(op.Results, reflect.TypeFor[api.Page]()) && op != api.Batch {
+		flags.BoolVar(&c.raw, "raw", false, "Print only the text of the result.")
+	}
+	switch op {
+	case api.ExecTool:
+		cmd.Use += " [NAME=VALUE...]"
+		cmd.Long = op.Summary + " Give its arguments as JSON, or as NAME=VALUE, which the tool's schema types."
+		cmd.Example += "\n  mcpgw --demo tools exec demo add a=1 b=2 --raw"
+		flags.StringArrayVar(&c.argFiles, "arg-file", nil, "Pass a file's text as one argument: `NAME=PATH`, with - for stdin.")
+	case api.ListTools: // scripts for @cosmic/mcp-cli pass these
+		flags.String("category", "", "")
+		flags.Bool("include-disabled", false, "")
+		flags.Lookup("category").Hidden, flags.Lookup("include-disabled").Hidden = true, true
+	}
+	return a.leaf(cmd, op, func(args []string) error {
+		if err := a.bind(c, args); err != nil {
+			return err
+		}
+		if c.curl {
+			return a.printCurl(c)
+		}
+		answer := a.send(c)
+		if c.raw && answer.Exit == 0 {
+			return a.printRaw(answer, c.values["jq"] != "")
+		}
+		a.print(answer)
+		return nil
+	})
+}
+
+// joiner returns what joins several words into the last positional parameter,
+// or "" if that takes one word.
+func joiner(op *api.Operation) string {
+	switch {
+	case op == api.GetToolSchema:
+		return ","
+	case slices.Contains(op.Positional, "q"):
+		return " "
+	}
+	return ""
+}
+
+func use(op *api.Operation) string {
+	words := []string{op.Command[strings.IndexByte(op.Command, ' ')+1:]}
+	for i, name := range op.Positional {
+		word := strings.ToUpper(name)
+		if name == "q" {
+			word = "QUERY"
+		}
+		if i == len(op.Positional)-1 && joiner(op) != "" {
+			word += "..."
+		}
+		if !op.Param(name).Required {
+			word = "[" + word + "]"
+		}
+		words = append(words, word)
+	}
+	return strings.Join(words, " ")
+}
+
+func example(op *api.Operation) string {
+	values := api.Values{}
+	for _, p := range op.Params {
+		if p.Example != "" {
+			values[p.Name] = p.Example
+		}
+	}
+	return "  mcpgw --demo" + strings.TrimPrefix(op.CommandLine(values), "mcpgw")
+}
+
+func (a *app) send(c *call) client.Answer {
+	ctx, stop := interruptible()
+	defer stop()
+	gateway, disconnect := a.connect()
+	defer disconnect()
+	var progress func(api.Progress)
+	if !c.op.ReadOnly && isTerminal(a.stderr) {
+		line := progressLine{terminal: a.stderr}
+		defer line.clear()
+		progress = line.show
+	}
+	answer := gateway.Do(ctx, c.op, c.values, progress)
+	a.log().Debug("answered", "operation", c.op.ID, "exit", answer.Exit, "bytes", len(answer.Body))
+	return answer
+}

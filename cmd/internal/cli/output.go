@@ -1,0 +1,167 @@
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/term"
+
+	"mcpgw/api"
+	"mcpgw/api/client"
+)
+
+func isTerminal(stream io.Writer) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// print writes an answer, indented on a terminal and as one line elsewhere.
+func (a *app) print(answer client.Answer) {
+	a.exit = answer.Exit
+	body := jsontext.Value(bytes.TrimSpace(answer.Body))
+	switch {
+	case isTerminal(a.stdout):
+		_ = body.Indent(api.Lenient, jsontext.WithIndent("  ")) // on failure it is unchanged
+	case bytes.IndexByte(body, '\n') >= 0:
+		_ = body.Compact(api.Lenient)
+	case len(body) < len(answer.Body):
+		a.write(answer.Body)
+		return
+	}
+	a.write(append(body, '\n'))
+}
+
+// report prints the envelope of a local command.
+func report[T any](a *app, data T, err error) error {
+	if err == nil {
+		a.print(client.Answer{Body: api.Data(data).Envelope(nil, a.started)})
+	}
+	return err
+}
+
+// write is the one way to stdout: exact in a pipe, and harmless on a terminal.
+func (a *app) write(text []byte) {
+	if isTerminal(a.stdout) {
+		text = []byte(strings.TrimSuffix(printable(string(text)), "\n") + "\n")
+	}
+	_, err := a.stdout.Write(text)
+	a.failOnStderr(err)
+}
+
+// failOnStderr reports a failure that stdout cannot carry. A reader that has
+// seen enough and left is no failure.
+func (a *app) failOnStderr(err error) {
+	if err != nil && !errors.Is(err, errClosedPipe) {
+		a.note(err.Error())
+		a.exit = api.UnknownError.Exit()
+	}
+}
+
+func (a *app) note(text string) { fmt.Fprintln(a.stderr, "mcpgw:", printable(text)) }
+
+// printable spells out the characters that a terminal would obey, as JSON does.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range strings.ReplaceAll(text, "\r\n", "\n") {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			fmt.Fprintf(&out, `\u%04x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// printRaw prints the text of a successful answer. What that leaves out is noted on stderr.
+func (a *app) printRaw(answer client.Answer, filtered bool) error {
+	var envelope api.Envelope
+	if err := json.Unmarshal(answer.Body, &envelope, api.Lenient); err != nil {
+		return err
+	}
+	var data struct {
+		api.Page `json:",embed"`
+		Content  []api.Block    `json:"content"`
+		Contents []api.Contents `json:"contents"`
+	}
+	notes := envelope.Metadata.Notes
+	if notes.JQError != "" {
+		a.note("jq failed, so this is the whole result: " + notes.JQError)
+	}
+	switch {
+	case notes.Next != "" && !notes.Truncated: // still running
+		a.print(answer)
+		return nil
+	case filtered && notes.JQError == "" && !notes.Truncated:
+		a.printValue(envelope.Data)
+		return nil
+	case json.Unmarshal(envelope.Data, &data, api.Lenient) != nil:
+		a.print(answer)
+		return nil
+	case data.Pages > 0:
+		a.write([]byte(data.Text))
+		if data.Page.Page < data.Pages {
+			next := api.Values{"id": notes.CallID, "page": fmt.Sprint(data.Page.Page + 1)}
+			a.note(fmt.Sprintf("page %d of %d; next: %s --raw", data.Page.Page, data.Pages, api.GetCall.CommandLine(next)))
+		}
+		return nil
+	case data.Content == nil && data.Contents == nil: // a batch's report, say
+		a.print(answer)
+		return nil
+	}
+	var texts []string
+	for _, block := range data.Content {
+		if block.Type == "text" {
+			texts = append(texts, block.Text)
+		}
+	}
+	for _, part := range data.Contents {
+		if part.Blob == "" {
+			texts = append(texts, part.Text)
+		}
+	}
+	a.write([]byte(strings.Join(texts, "\n")))
+	if others := len(data.Content) + len(data.Contents) - len(texts); others > 0 {
+		a.note(fmt.Sprintf("--raw left out %d of the result's blocks, which are not text", others))
+	}
+	return nil
+}
+
+// printValue prints a string as its text, and any other value as JSON.
+func (a *app) printValue(value jsontext.Value) {
+	var text string
+	if value.Kind() == '"' && json.Unmarshal(value, &text, api.Lenient) == nil {
+		a.write([]byte(text))
+		return
+	}
+	a.print(client.Answer{Body: value})
+}
+
+// progressLine shows a call's latest report in place.
+type progressLine struct {
+	terminal io.Writer
+	shown    bool
+}
+
+func (l *progressLine) show(p api.Progress) {
+	amount := fmt.Sprintf("%g", p.Progress)
+	if p.Total > 0 {
+		amount = fmt.Sprintf("%.0f%%", 100*p.Progress/p.Total)
+	}
+	const wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h" // a line that wrapped could not be erased
+	l.clear()
+	fmt.Fprint(l.terminal, wrapOff, amount, " ", printable(strings.Join(strings.Fields(p.Message), " ")), wrapOn)
+	l.shown = true
+}
+
+func (l *progressLine) clear() {
+	if l.shown {
+		fmt.Fprint(l.terminal, "\r\x1b[K")
+	}
+}

@@ -1,0 +1,45 @@
+//go:build unix
+
+package cli
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+)
+
+const errClosedPipe = syscall.EPIPE
+
+// shortTempDir is not TMPDIR, which may be long, and differs between callers.
+func shortTempDir() string { return "/tmp" }
+
+// checkPrivate fails unless dir is a folder that only this user can enter.
+func checkPrivate(dir string) error {
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() || info.Mode().Perm()&0o077 != 0 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s must be a folder of yours with mode 0700", dir)
+	}
+	return nil
+}
+
+// detach keeps cmd from our terminal, our signals and the streams that we
+// inherited, whose readers would otherwise wait for it to exit.
+func detach(cmd *exec.Cmd) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	dir, err := os.Open("/dev/fd")
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	for _, name := range names {
+		if fd, _ := strconv.Atoi(name); fd > syscall.Stderr {
+			syscall.CloseOnExec(fd)
+		}
+	}
+}
