@@ -12,16 +12,19 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
 	"mcpgw/api"
+	"mcpgw/config"
 )
 
-// backgroundCommand runs the background gateway. Its argument is a [setup] in
-// JSON, and it prints one line: null once the socket answers, or an error.
+// backgroundCommand runs the background gateway. Its arguments are the state
+// folder, the config file (empty for the demo) and whether that needs trust. It
+// prints one line of JSON: null once the socket answers, or an error.
 const backgroundCommand = "__background"
 
 // The routes by which commands manage a gateway. Only a private socket has them.
@@ -91,7 +94,7 @@ func (s setup) spawn() error {
 		return stateError(err)
 	}
 	defer log.Close()
-	cmd := exec.Command(self, backgroundCommand, string(api.Marshal(s)))
+	cmd := exec.Command(self, backgroundCommand, s.Home, s.Source.Path, strconv.FormatBool(s.Source.Project))
 	cmd.Env = os.Environ() // or Dir would change PWD, which the config may name
 	cmd.Dir = filepath.VolumeName(self) + string(filepath.Separator)
 	cmd.Stderr = log
@@ -151,10 +154,11 @@ func stopBackground(paths []string) (stopped int) {
 }
 
 func (a *app) serveBackground(args []string) error {
-	h := &host{version: a.version, background: true}
-	if err := json.Unmarshal([]byte(strings.Join(args, "")), &h.setup); err != nil {
-		return err
+	if len(args) != 3 {
+		return errors.New("other commands start the background gateway; to run one yourself, try: mcpgw serve")
 	}
+	s := setup{Home: args[0], Source: config.Source{Path: args[1], Project: args[2] == "true"}, Demo: args[1] == ""}
+	h := &host{setup: s, version: a.version, background: true}
 	logs := newLogBuffer(logFile(logPath(h.Home)))
 	defer logs.Close()
 	h.log = newLogger(logs, false, &h.level).With(slog.Int("pid", os.Getpid()))
