@@ -1,0 +1,155 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"mcpgw/api"
+	"mcpgw/cmd/bench/internal/mock"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == serverCommand {
+		main()
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func newLab(t *testing.T) *lab {
+	t.Helper()
+	l, err := openLab(t.Context(), io.Discard)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := l.close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return l
+}
+
+func TestCommandsPassTheirChecksAndLeaveNothingRunning(t *testing.T) {
+	l := newLab(t)
+	if err := l.use(""); err != nil {
+		t.Fatal(err)
+	}
+	for line, want := range map[string]string{
+		"soak -duration 2s":                                                   "| A write that ran twice | 0 |",
+		"doors -duration 0 -rows execTool|answerCall":                         "| answerCall | ",
+		"scale -duration 0 -rows steps":                                       "| Steps with argsFrom | ",
+		"peers -alone -rounds 1 -duration 0 -warmup 0 -rows calls|large|list": "| 1 MiB results (a second) | ",
+	} {
+		var out strings.Builder
+		if err := run(append(strings.Fields(line), "-mcpgw", l.mcpgw), &out); err != nil || !strings.Contains(out.String(), want) {
+			t.Errorf("bench %s: %v\n%s", line, err, &out)
+		}
+		if err := l.leftovers(); err != nil {
+			t.Errorf("bench %s left %v", line, err)
+		}
+	}
+}
+
+func TestEveryOperationHasACase(t *testing.T) {
+	cases := doorCases()
+	for _, op := range api.Operations {
+		if cases[op].want == "" {
+			t.Errorf("%s has no case that checks its answer", op.ID)
+		}
+	}
+}
+
+// impostor returns a connection to a server that gives every request one answer.
+func impostor(t *testing.T, status int, body string) *conn {
+	t.Helper()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(status)
+		_, _ = io.WriteString(w, body)
+	}))
+	c := &conn{addr: server.Listener.Addr().String()}
+	t.Cleanup(server.Close)
+	t.Cleanup(c.close)
+	return c
+}
+
+func result(text string) string {
+	return fmt.Sprintf(`{"success":true,"data":{"content":[{"type":"text","text":%q}]}}`, text)
+}
+
+func TestALoadEndsAtAWrongResponse(t *testing.T) {
+	const size = 10_000 // so that it comes in chunks
+	right := "7" + mock.Filler(size)
+	for name, c := range map[string]struct {
+		status int
+		text   string
+		passes bool
+	}{
+		"right":          {200, right, true},
+		"another's":      {200, "8" + right[1:], false},
+		"cut short":      {200, right[:size], false},
+		"too long":       {200, right + "x", false},
+		"altered":        {200, strings.Replace(right, "340", "341", 1), false},
+		"a wrong status": {502, right, false},
+	} {
+		conn, call := impostor(t, c.status, result(c.text)), new(lab).ourPeer().caller("blob", size)
+		steps, _, err := load(t.Context(), 1, time.Hour, 3, func(int, int) error { return call(conn, 7) })
+		if (err == nil) != c.passes || (steps == 3) != c.passes {
+			t.Errorf("%s: %d steps, and error %v", name, steps, err)
+		}
+	}
+}
+
+func TestTheSoakCatchesAGatewayThatLies(t *testing.T) {
+	failure := func(code api.Code, sent bool) string {
+		return string(api.Reply{}.Envelope(&api.Error{Code: code, Sent: sent}, time.Now()))
+	}
+	for _, c := range []struct {
+		answer, journal string
+		want            map[string]int
+	}{
+		{result("mine"), "mine\n", nil},
+		{failure(api.OutcomeUnknown, true), "mine\n", nil},
+		{failure(api.ServerConnectionFailed, false), "", nil},
+		{result("yours"), "mine\n", map[string]int{wrongReply: 1}},
+		{result("mine"), "mine\nmine\n", map[string]int{ranTwice: 1}},
+		{result("mine"), "yours\n", map[string]int{neverRan: 1}},
+		{failure(api.ServerConnectionFailed, false), "mine\n", map[string]int{ranUnsent: 1}},
+		{failure(api.UnknownError, true), "", map[string]int{wrongError: 1}},
+		{"", "", map[string]int{unanswered: 1}},
+	} {
+		caller := newClient(impostor(t, http.StatusOK, c.answer), newLedger(), 0, 1)
+		caller.server, caller.nonce, caller.harmed = single, "mine", true
+		caller.write()
+		caller.audit(c.journal)
+		if err := caller.report(&lab{out: io.Discard}); !maps.Equal(caller.faults, c.want) || (err == nil) != (c.want == nil) {
+			t.Errorf("answer %s, journal %q: faults %v (%v), want %v", c.answer, c.journal, caller.faults, err, c.want)
+		}
+	}
+}
+
+func TestAnOrphanIsFoundAndEnded(t *testing.T) {
+	l := newLab(t)
+	if err := l.command(l.dir, "sh", "-c", "sleep 60 &").Run(); err != nil {
+		t.Fatal(err)
+	}
+	if l.leftovers() == nil {
+		t.Error("the orphan went unseen")
+	}
+	if err := l.close(); err != nil || l.leftovers() != nil {
+		t.Errorf("closing gave %v, and left %v", err, l.leftovers())
+	}
+}
+
+func TestOnlyGrowthBeyondTheInputIsMarked(t *testing.T) {
+	if linear, square := marked(20, 2, 10, " ms"), marked(200, 2, 10, " ms"); linear != "20.0 ms" || square != "**200 ms!**" {
+		t.Errorf("linear growth reads %s, and quadratic %s", linear, square)
+	}
+}

@@ -1,0 +1,309 @@
+package main
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"strconv"
+	"time"
+
+	"mcpgw/api"
+	"mcpgw/cmd/bench/internal/mock"
+)
+
+// The columns of the comparison.
+const (
+	us   = "mcpgw"
+	hub  = "mcp-hub"
+	curl = "curl"
+	bare = "net/http"
+)
+
+// A measure is a row of the comparison.
+type measure struct {
+	key, title, unit string
+	rival            string
+	rate             bool    // more is better
+	goal             float64 // the least ratio that will do; 0 if there is none
+}
+
+func measures() []measure {
+	return []measure{
+		{"calls32", "Calls, 32 connections", "a second", hub, true, 2.5},
+		{"calls1", "Calls, 1 connection", "a second", hub, true, 2},
+		{"cpu", "CPU a call", "µs", hub, false, 0},
+		{"large", "1 MiB results", "a second", hub, true, 4},
+		{"list", "Full list of 1,000 tools", "ms", hub, false, 8},
+		{"start", "Start to first answer", "ms", hub, false, 5},
+		{"idle", "Memory, idle", "MiB", hub, false, 2.5},
+		{"loaded", "Memory after load", "MiB", hub, false, 3},
+		{"cli", "Warm CLI call", "ms", curl, false, 1 / 1.5},
+	}
+}
+
+// ratio says how many times better our figure is than the rival's.
+func (m measure) ratio(ours, theirs float64) float64 {
+	if m.rate {
+		return ours / theirs
+	}
+	return theirs / ours
+}
+
+// A peer is something to compare, and how to speak to it.
+type peer struct {
+	name  string
+	start func(settings) (*gateway, error)
+	call  func(tool, args string) (target string, body []byte)
+	list  string // the target of its full list; empty if it has no server behind it
+}
+
+func (l *lab) ourPeer() peer {
+	return peer{name: us, start: l.startGateway, list: "/servers/mock/tools?level=full",
+		call: func(tool, args string) (string, []byte) { return "/servers/mock/tools/" + tool + "/exec", []byte(args) }}
+}
+
+func (l *lab) hubPeer(program string) peer {
+	return peer{name: hub, start: func(s settings) (*gateway, error) { return l.startHub(program, s) }, list: "/api/servers",
+		call: func(tool, args string) (string, []byte) {
+			return "/api/servers/tools", []byte(`{"server_name":"mock","tool":"` + tool + `","arguments":` + args + `}`)
+		}}
+}
+
+func (l *lab) barePeer() peer {
+	return peer{name: bare, call: func(_, args string) (string, []byte) { return "/constant", []byte(args) },
+		start: func(settings) (*gateway, error) {
+			s, err := l.site()
+			if err != nil {
+				return nil, err
+			}
+			g := &gateway{process: s.process, lab: l, addr: s.addr}
+			g.rest = g.connect()
+			return g, s.socket.Close()
+		}}
+}
+
+// caller returns a step that runs a tool with a new nonce and checks its result.
+func (p peer) caller(tool string, size int) func(*conn, int) error {
+	filler, rest := mock.Escape(mock.Filler(size)), `"}`
+	if size > 0 {
+		rest = `","bytes":` + strconv.Itoa(size) + `}`
+	}
+	return func(c *conn, n int) error {
+		nonce := "constant"
+		if p.list != "" {
+			nonce = strconv.Itoa(n)
+		}
+		target, body := p.call(tool, `{"message":"`+nonce+rest)
+		body, err := c.fetch("POST", target, body)
+		if err != nil {
+			return err
+		}
+		return expectText(body, nonce, filler)
+	}
+}
+
+// A contest is one run of the comparison.
+type contest struct {
+	*lab
+	duration, warmUp time.Duration
+	rows             []measure
+	figures          map[[2]string][]float64 // by row and column, one for each round
+}
+
+func peers(flags *flag.FlagSet) func(*lab) error {
+	c := contest{figures: map[[2]string][]float64{}}
+	rounds := flags.Int("rounds", 3, "how many times each peer takes its turn")
+	flags.DurationVar(&c.duration, "duration", 3*time.Second, "how long each load lasts")
+	flags.DurationVar(&c.warmUp, "warmup", 3*time.Second, "how long a new process is loaded before it is measured")
+	alone := flags.Bool("alone", false, "leave mcp-hub out")
+	chart := flags.String("chart", "", "write a chart of the ratios to this SVG `file`")
+	chosen := rowFlag(flags)
+	flags.Lookup("rows").Usage += ", of calls32 calls1 cpu large list start idle loaded cli"
+	return func(l *lab) error {
+		c.lab, c.rows = l, slices.DeleteFunc(measures(), func(m measure) bool { return !chosen(m.key) })
+		field := []peer{l.ourPeer(), l.barePeer()}
+		if !*alone && slices.ContainsFunc(c.rows, func(m measure) bool { return m.rival == hub }) {
+			program, err := npmProgram(hub)
+			if err != nil {
+				return err
+			}
+			field = append(field, l.hubPeer(program))
+		}
+		for range *rounds {
+			for _, event := range []func(peer) error{c.starts, c.calls, c.lists, c.commands} {
+				for _, p := range field {
+					if err := event(p); err != nil {
+						return fmt.Errorf("%s: %w", p.name, err)
+					}
+				}
+			}
+			field = append(field[1:], field[0])
+		}
+		bars := c.report()
+		l.note("Medians of %d interleaved rounds of %v on %d cores. A ratio above 1 is in mcpgw's favour. CPU is at 32 connections, "+
+			"and 1 MiB results at %d. Memory is resident, without the server, and read the moment that the loads end. "+
+			"net/http is this program, answering with a constant body.",
+			*rounds, c.duration, runtime.NumCPU(), largeClients)
+		if *chart == "" {
+			return nil
+		}
+		return os.WriteFile(*chart, drawChart(bars), 0o644)
+	}
+}
+
+func (c *contest) wants(keys ...string) bool {
+	return slices.ContainsFunc(c.rows, func(m measure) bool { return slices.Contains(keys, m.key) })
+}
+
+func (c *contest) record(row, column string, figure float64) {
+	cell := [2]string{row, column}
+	c.figures[cell] = append(c.figures[cell], figure)
+}
+
+// trial starts a peer, and hands it over as soon as it has answered a call.
+func (c *contest) trial(p peer, tools int, use func(*gateway) error) (err error) {
+	g, err := p.start(only(c.child("-tools", strconv.Itoa(tools))))
+	if err != nil {
+		return err
+	}
+	defer g.finish(&err)
+	echo := p.caller("echo", 0)
+	if err := c.await(g.process, time.Millisecond, func() error { return echo(g.rest, 0) }); err != nil {
+		return err
+	}
+	return use(g)
+}
+
+func (c *contest) starts(p peer) error {
+	if !c.wants("start") {
+		return nil
+	}
+	took, err := probe(func(int) (took time.Duration, err error) {
+		err = c.trial(p, 10, func(g *gateway) error {
+			took = time.Since(g.began)
+			return nil
+		})
+		return took, err
+	}).median(c.ctx, c.duration)
+	c.record("start", p.name, millis(took))
+	return err
+}
+
+const largeClients = 4
+
+func (c *contest) calls(p peer) error {
+	if !c.wants("idle", "calls32", "cpu", "calls1", "large", "loaded") {
+		return nil
+	}
+	return c.trial(p, 10, func(g *gateway) (err error) {
+		if c.wants("idle") {
+			c.pause(c.warmUp)
+			c.record("idle", p.name, g.memory("VmRSS"))
+		}
+		conns := g.connectMany(32)
+		press := func(clients int, d time.Duration, step func(*conn, int) error) (rate, cpu float64) {
+			const most = 100_000_000
+			if err != nil {
+				return 0, 0
+			}
+			before := g.cpu()
+			calls, took, failure := load(c.ctx, clients, d, most, func(client, n int) error { return step(conns[client], n) })
+			err = failure
+			return float64(calls) / took.Seconds(), float64((g.cpu() - before).Microseconds()) / float64(calls)
+		}
+		echo, blob := p.caller("echo", 0), p.caller("blob", mib)
+		press(32, c.warmUp, echo)
+		if c.wants("calls1") {
+			rate, _ := press(1, c.duration, echo)
+			c.record("calls1", p.name, rate)
+		}
+		if c.wants("calls32", "cpu", "loaded") {
+			rate, cpu := press(32, c.duration, echo)
+			c.record("calls32", p.name, rate)
+			c.record("cpu", p.name, cpu)
+		}
+		if c.wants("large", "loaded") && p.list != "" {
+			press(largeClients, c.warmUp/3, blob)
+			rate, _ := press(largeClients, c.duration, blob)
+			c.record("large", p.name, rate)
+		}
+		c.record("loaded", p.name, g.memory("VmRSS"))
+		return err
+	})
+}
+
+func (c *contest) lists(p peer) error {
+	const tools = 1000
+	if !c.wants("list") || p.list == "" {
+		return nil
+	}
+	return c.trial(p, tools, func(g *gateway) error {
+		list := g.rest.listing(p.list, `"inputSchema"`, tools)
+		_, warming := list.median(c.ctx, c.warmUp)
+		took, err := list.median(c.ctx, c.duration)
+		c.record("list", p.name, millis(took))
+		return cmp.Or(warming, err)
+	})
+}
+
+// commands makes the same call of mcpgw with its CLI and with curl, by turns.
+func (c *contest) commands(p peer) error {
+	if !c.wants("cli") || p.name != us {
+		return nil
+	}
+	return c.trial(p, 10, func(g *gateway) error {
+		const args, said = `{"message":"hello"}`, `"text":"hello"`
+		var curls []time.Duration
+		viaCurl := door(func(op *api.Operation, values api.Values) ([]byte, time.Duration, error) {
+			return g.output(c.command(g.home, curl, "-sS", "-H", "Authorization: Bearer "+c.key, "-d", args, "http://"+g.addr+op.Target(values)))
+		})
+		took, err := probe(func(n int) (time.Duration, error) {
+			theirs, err := viaCurl.expecting(api.ExecTool, toolCall("echo", args), said)(n)
+			if curls = append(curls, theirs); err != nil {
+				return 0, err
+			}
+			return door(g.cli).expecting(api.ExecTool, toolCall("echo", args), said)(n)
+		}).median(c.ctx, c.duration)
+		c.record("cli", us, millis(took))
+		c.record("cli", curl, millis(median(curls)))
+		return err
+	})
+}
+
+// report prints the table, and returns its ratios.
+func (c *contest) report() (bars []bar) {
+	columns := []string{us, hub, curl, bare}
+	c.header(slices.Concat([]string{""}, columns, []string{"Ratio", "By round", "Goal"})...)
+	for _, m := range c.rows {
+		row := []string{m.title + " (" + m.unit + ")"}
+		for _, column := range columns {
+			cell := ""
+			if figures := c.figures[[2]string{m.key, column}]; figures != nil {
+				cell = short(median(figures))
+			}
+			row = append(row, cell)
+		}
+		var lead, spread, goal string
+		if ours, theirs := c.figures[[2]string{m.key, us}], c.figures[[2]string{m.key, m.rival}]; theirs != nil {
+			ratio, each := m.ratio(median(ours), median(theirs)), make([]float64, len(ours))
+			for round := range each {
+				each[round] = m.ratio(ours[round], theirs[round])
+			}
+			lead, spread = fmt.Sprintf("**%.2fx**", ratio), short(slices.Min(each))+" to "+short(slices.Max(each))
+			if m.goal > 0 {
+				goal = short(m.goal) + "x"
+			}
+			if ratio < m.goal {
+				goal += ", missed"
+			}
+			if m.rival == hub {
+				bars = append(bars, bar{m.title, ratio})
+			}
+		}
+		c.row(append(row, lead, spread, goal)...)
+	}
+	return bars
+}
