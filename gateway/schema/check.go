@@ -20,9 +20,9 @@ const (
 
 	// The budget counts bytes scanned. It grows with the arguments, and is far
 	// more than a sane schema needs.
-	baseBudget    = 16 << 20
-	budgetPerByte = 128
-	visitCost     = 64
+	baseBudget    = 8 << 20
+	budgetPerByte = 32
+	visitCost     = 16
 )
 
 // Check returns what is wrong with args, which must be valid JSON. The order

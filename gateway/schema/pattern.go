@@ -12,7 +12,7 @@ import (
 const (
 	patternTime    = 50 * time.Millisecond // for all backtracking in one check
 	maxPatternText = 256 << 10
-	patternCost    = 16 // in units of the budget, for each byte of text
+	patternCost    = 8 // in units of the budget, for each byte of text
 )
 
 // A pattern runs on Go's engine, in linear time, unless it needs what only a

@@ -114,7 +114,7 @@ func (r *resolver) child(node value, s step) value {
 		return sub
 	}
 	for source, sub := range node.member("patternProperties").members() {
-		const compileCost = 64 * visitCost
+		const compileCost = 256 * visitCost
 		if r.budget -= compileCost + patternCost*int64(len(s.name)); r.budget < 0 {
 			return nil
 		}

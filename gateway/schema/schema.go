@@ -59,9 +59,20 @@ func Compile(raw jsontext.Value) (s *Schema, err error) {
 		}
 	}()
 	if s.compiled, err = compile(raw); err != nil {
-		return s, fmt.Errorf("the schema does not compile: %.500s", strings.Join(strings.Fields(err.Error()), " "))
+		return s, fmt.Errorf("the schema does not compile: %.500s", rootCause(err))
 	}
 	return s, nil
+}
+
+// rootCause cuts the library's tree of errors down to one line.
+func rootCause(err error) string {
+	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
+		for leaf, ok := errors.AsType[*jsonschema.ValidationError](invalid.Err); ok && len(leaf.Causes) > 0; {
+			leaf = leaf.Causes[len(leaf.Causes)-1]
+			err = leaf
+		}
+	}
+	return strings.Join(strings.Fields(err.Error()), " ")
 }
 
 var errNotJSON = errors.New("the schema is not JSON")
