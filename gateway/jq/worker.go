@@ -3,13 +3,12 @@ package jq
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json" // gojq keeps the digits of this package's Number
 	"errors"
 	"fmt"
 	"io"
 	"runtime"
-	"runtime/debug"
-	"runtime/metrics"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,7 +24,7 @@ var (
 // passes a limit. The process must then exit, which alone stops that expression.
 func Serve(in io.Reader, out io.Writer) error {
 	runtime.GOMAXPROCS(2) // one to evaluate and one to watch
-	debug.SetMemoryLimit(memoryLimit * 3 / 4)
+	memory := newCollector()
 	r, w := bufio.NewReader(in), bufio.NewWriter(out)
 	for {
 		request, err := readMessage(r)
@@ -34,19 +33,19 @@ func Serve(in io.Reader, out io.Writer) error {
 		} else if err != nil {
 			return err
 		}
-		reply := watch(request)
+		reply := watch(memory, request)
 		if err := reply.write(w); err != nil || reply.number == exhausted {
 			return err
 		}
+		memory.Done() // the next run starts without this one's garbage
 	}
 }
 
-// watch evaluates a request within the limits. The runtime counts memory when
-// it is reserved, so one huge allocation is seen long before it is filled.
-func watch(request message) message {
+// watch evaluates a request within the limits.
+func watch(memory *collector, request message) message {
 	done := make(chan message, 1)
 	go func() {
-		outputs, err := evaluate(string(request.text), request.data, request.number)
+		outputs, err := evaluate(memory, string(request.text), request.data, request.number)
 		if err != nil {
 			done <- message{number: failed, text: fmt.Appendf(nil, "%.500s", err)}
 			return
@@ -56,27 +55,24 @@ func watch(request message) message {
 	ticker := time.NewTicker(2 * time.Millisecond)
 	defer ticker.Stop()
 	for start := time.Now(); ; {
+		var reply *message
 		select {
-		case reply := <-done:
-			return reply
+		case m := <-done:
+			reply = &m
 		case <-ticker.C:
 		}
 		switch {
-		case memoryInUse() > memoryLimit:
+		case memory.measure() > memoryLimit:
 			return message{number: exhausted, text: []byte(errMemory.Error())}
+		case reply != nil:
+			return *reply
 		case time.Since(start) > timeLimit:
 			return message{number: exhausted, text: []byte(errTime.Error())}
 		}
 	}
 }
 
-func memoryInUse() uint64 {
-	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
-	metrics.Read(samples)
-	return samples[0].Value.Uint64() - samples[1].Value.Uint64()
-}
-
-func evaluate(expr string, input []byte, maxOutput int64) (outputs []byte, err error) {
+func evaluate(ctx context.Context, expr string, input []byte, maxOutput int64) (outputs []byte, err error) {
 	code, err := compile(expr)
 	if err != nil {
 		return nil, err
@@ -87,7 +83,7 @@ func evaluate(expr string, input []byte, maxOutput int64) (outputs []byte, err e
 	if err := decoder.Decode(&value); err != nil {
 		return nil, fmt.Errorf("the input is not JSON: %w", err)
 	}
-	for results := code.Run(value); ; {
+	for results := code.RunWithContext(ctx, value); ; {
 		result, ok := results.Next()
 		if halt, halted := result.(*gojq.HaltError); !ok || halted && halt.Value() == nil {
 			return outputs, nil

@@ -1,0 +1,151 @@
+package jq
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 2 && os.Args[1] == Command {
+		if Serve(os.Stdin, os.Stdout) != nil {
+			os.Exit(1)
+		}
+		return
+	}
+	os.Exit(m.Run())
+}
+
+func newRunner(t testing.TB) *Runner {
+	r := new(Runner)
+	t.Cleanup(r.Close)
+	return r
+}
+
+// run returns the outputs separated by spaces, or the error.
+func run(t testing.TB, r *Runner, expr, input string) string {
+	outputs, err := r.Run(t.Context(), expr, jsontext.Value(input), 30_000)
+	if err != nil {
+		return "error: " + err.Error()
+	}
+	return strings.Trim(fmt.Sprintf("%s", outputs), "[]")
+}
+
+func TestOutputsAndErrors(t *testing.T) {
+	t.Setenv("SECRET", "canary")
+	r := newRunner(t)
+	for _, c := range []struct{ expr, input, want string }{
+		{`.[]`, `[9007199254740993, 1.10, 1e1000, {"a": "<\n>"}]`, `9007199254740993 1.10 1e1000 {"a":"<\n>"}`},
+		{`. + 1`, `9007199254740993`, `9007199254740994`},
+		{`empty`, `1`, ``},
+		{`1, halt, 2`, `1`, `1`},
+		{`env, $ENV.SECRET`, `1`, `{} null`},
+		{`1, .a`, `1`, `error: expected an object but got: number (1)`},
+		{`error("x" * 9999)`, `1`, `error: error: ` + strings.Repeat("x", 493)},
+		{`repeat("x" * 1000)`, `1`, `error: the output is past the limit of 30000 bytes`},
+		{`reduce range(10001) as $i (1; [.])`, `1`, `error: the output is nested too deeply, or is not JSON`},
+		{`.`, `{`, `error: the input is not JSON: unexpected EOF`},
+	} {
+		if got := run(t, r, c.expr, c.input); got != c.want {
+			t.Errorf("%s over %s:\n got %.600s\nwant %s", c.expr, c.input, got, c.want)
+		}
+	}
+}
+
+func TestCheckRefusesWhatCannotRun(t *testing.T) {
+	for _, expr := range []string{`.a |`, `nothing(1)`, `$x`, `input`, `inputs`, `import "a" as a; .`, `include "a"; .`, strings.Repeat("[", 100_000)} {
+		if Check(expr) == nil {
+			t.Errorf("%.40s passes", expr)
+		}
+	}
+	for _, nest := range [][2]string{{"[", "]"}, {"{a:", "}"}, {".[", ":]"}, {`"\(`, `)"`}, {"(", "|=.)"}, {"(.+=", ")"}, {"map(", ")"}, {"-(", ")"}, {".[", "]=1"}} {
+		n := (maxLength - 1) / len(nest[0]+nest[1])
+		if err := Check(strings.Repeat(nest[0], n) + "." + strings.Repeat(nest[1], n)); err != nil {
+			t.Errorf("%s nested to the limit: %v", nest, err)
+		}
+	}
+}
+
+func TestARunawayExpressionIsStoppedAndTheNextRuns(t *testing.T) {
+	for expr, want := range map[string]error{
+		`last(repeat(1))`:         errTime,
+		`"x"*2000000000 | length`: errMemory,
+	} {
+		t.Run(expr, func(t *testing.T) {
+			t.Parallel()
+			r := newRunner(t)
+			if got := run(t, r, expr, `1`); got != "error: "+want.Error() {
+				t.Errorf("got %s, want %v", got, want)
+			}
+			if got := run(t, r, `.`, `1`); got != "1" {
+				t.Errorf("the next run gives %s", got)
+			}
+		})
+	}
+}
+
+func TestConcurrentRunsGetTheirOwnAnswersFromAFewChildren(t *testing.T) {
+	r := newRunner(t)
+	var runs sync.WaitGroup
+	for i := range 100 {
+		runs.Go(func() {
+			if got := run(t, r, `.`, fmt.Sprint(i)); got != fmt.Sprint(i) {
+				t.Errorf("run %d got %s", i, got)
+			}
+		})
+	}
+	if runs.Wait(); len(r.idle) == 0 || len(r.idle) > maxChildren {
+		t.Fatalf("%d children are warm", len(r.idle))
+	}
+	for _, c := range r.idle {
+		c.kill()
+	}
+	if got := run(t, r, `.`, `1`); got != "1" {
+		t.Errorf("after the warm children died: %s", got)
+	}
+}
+
+func TestCancellingOrClosingEndsARun(t *testing.T) {
+	r := newRunner(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	go cancel()
+	if _, err := r.Run(ctx, `last(repeat(1))`, jsontext.Value(`1`), 1); !errors.Is(err, context.Canceled) {
+		t.Errorf("cancelled: %v", err)
+	}
+	go r.Close()
+	if _, err := r.Run(t.Context(), `last(repeat(1))`, jsontext.Value(`1`), 1); !errors.Is(err, errClosed) {
+		t.Errorf("closed: %v", err)
+	}
+}
+
+func TestAChildEndsWithoutItsParent(t *testing.T) {
+	t.Parallel()
+	for _, expr := range []string{`.`, `last(repeat(1))`} {
+		var request strings.Builder
+		if err := (message{1, []byte(expr), []byte(`1`)}).write(bufio.NewWriter(&request)); err != nil {
+			t.Fatal(err)
+		}
+		cmd := exec.CommandContext(t.Context(), os.Args[0], Command)
+		cmd.Stdin = strings.NewReader(request.String())
+		if err := cmd.Run(); err != nil {
+			t.Errorf("%s: %v", expr, err)
+		}
+	}
+}
+
+func BenchmarkWarmRun(b *testing.B) {
+	r := newRunner(b)
+	for b.Loop() {
+		if got := run(b, r, `.content[0].text`, `{"content":[{"type":"text","text":"hi"}]}`); got != `"hi"` {
+			b.Fatal(got)
+		}
+	}
+}
