@@ -155,22 +155,13 @@ func (r *remote) write(ctx context.Context, name, part string, data []byte, maxB
 }
 
 func (r *remote) read(ctx context.Context, name, part string, offset, n int64) ([]byte, int64, error) {
-	key := prefix + "blob:" + name + "." + part
-	var exists, size *redis.IntCmd
-	data := redis.NewStringCmd(ctx)
-	err := r.atomically(ctx, n, func(tx redis.Pipeliner) {
-		exists, size = tx.Exists(ctx, key), tx.StrLen(ctx, key)
-		if n > 0 {
-			data = tx.GetRange(ctx, key, offset, offset+n-1)
-		}
-	})
+	ctx, cancel := bound(ctx, n)
+	defer cancel()
+	answer, err := r.script.Run(ctx, r.client, nil, "read", name+"."+part, offset, offset+n-1, n > 0).Slice()
 	if err != nil {
-		return nil, 0, err
+		return nil, 0, redisError(err)
 	}
-	if exists.Val() == 0 {
-		return nil, 0, ErrNotFound
-	}
-	return []byte(data.Val()), size.Val(), nil
+	return []byte(answer[0].(string)), answer[1].(int64), nil
 }
 
 func (r *remote) alive(ctx context.Context, holder string) (bool, error) {

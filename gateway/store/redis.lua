@@ -1,4 +1,4 @@
--- The changes to calls and blobs that must be atomic. ARGV names an operation,
+-- The operations on calls and blobs that must be atomic. ARGV names one,
 -- followed by its arguments.
 
 local prefix = 'mcpgw:'
@@ -104,6 +104,13 @@ function op.write(name, part, staged, maxBytes)
   redis.call('RENAME', staged, blobKey(blob))
   redis.call('PEXPIREAT', blobKey(blob), expires)
   return 1
+end
+
+-- Unlike a transaction, this also runs when Redis is out of memory.
+function op.read(blob, first, last, wanted)
+  local key = blobKey(blob)
+  if redis.call('EXISTS', key) == 0 then return false end
+  return { wanted == '1' and redis.call('GETRANGE', key, first, last) or '', redis.call('STRLEN', key) }
 end
 
 function op.tend(holder, heartbeat)

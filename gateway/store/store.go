@@ -70,7 +70,7 @@ type Ref struct {
 
 // Call is what is known of a call, but for its result.
 type Call struct {
-	Ref         `json:",embed"`
+	Ref
 	Kind        string           `json:"kind,omitzero"`
 	Fingerprint string           `json:"fingerprint,omitzero"`
 	Server      string           `json:"server,omitzero"`
@@ -99,7 +99,7 @@ type Link struct {
 
 // Signal is a message for the process that holds a call.
 type Signal struct {
-	Ref     `json:",embed"`
+	Ref
 	Action  string         `json:"action"`
 	Content jsontext.Value `json:"content,omitzero"`
 }

@@ -1,0 +1,213 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"mcpgw/api"
+	"mcpgw/gateway/testenv"
+)
+
+const (
+	holderCommand = "hold"
+	password      = "canary-password"
+)
+
+func TestMain(m *testing.M) {
+	if len(os.Args) == 4 && os.Args[1] == holderCommand {
+		hold(os.Args[2], os.Args[3])
+	}
+	os.Exit(m.Run())
+}
+
+// hold is a process that claims and writes until it is killed, and prints each id that it wins.
+func hold(location, dir string) {
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin)
+		os.Exit(0)
+	}()
+	s, err := Open(location, dir, func() Limits { return roomy })
+	for i := 0; err == nil; i++ {
+		var prior *Call
+		call := running(fmt.Sprint(i))
+		if prior, err = s.Claim(context.Background(), call); prior == nil && err == nil {
+			fmt.Println(call.ID)
+			err = s.Write(context.Background(), call, "result", []byte("result of "+call.ID))
+		}
+	}
+	panic(err)
+}
+
+var roomy = Limits{MaxBytes: 1 << 30, MaxCalls: 1 << 20}
+
+// A site is a folder or a Redis, on which each store stands for a process.
+type site struct {
+	*testing.T
+	location, dir string
+	addr          string // of Redis
+}
+
+func onDisk(t *testing.T) site {
+	return site{T: t, location: "disk", dir: filepath.Join(t.TempDir(), "store")}
+}
+
+// inRedis returns a site whose Redis is not yet started.
+func inRedis(t *testing.T) site {
+	addr := testenv.FreeAddr(t)
+	return site{T: t, location: "redis://:" + password + "@" + addr, dir: t.TempDir(), addr: addr}
+}
+
+func everywhere(t *testing.T, test func(t site)) {
+	t.Parallel()
+	t.Run("disk", func(t *testing.T) {
+		t.Parallel()
+		test(onDisk(t))
+	})
+	t.Run("redis", func(t *testing.T) {
+		s := inRedis(t)
+		s.startRedis()
+		t.Parallel()
+		test(s)
+	})
+}
+
+// startRedis returns a function that kills it. Its data outlasts that.
+func (t site) startRedis() (kill func()) {
+	_, port, _ := net.SplitHostPort(t.addr)
+	cmd := exec.Command(testenv.Program(t, "redis-server"), "--bind", "127.0.0.1", "--port", port,
+		"--dir", t.dir, "--save", "", "--appendonly", "yes", "--appendfsync", "no", "--requirepass", password)
+	t.ok(cmd.Start())
+	kill = func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}
+	t.Cleanup(kill)
+	testenv.Listening(t, t.addr)
+	client := t.client()
+	testenv.Eventually(t, "Redis has loaded", func() bool { return client.Ping(t.Context()).Err() == nil })
+	return kill
+}
+
+func (t site) client() *redis.Client {
+	client := redis.NewClient(&redis.Options{Addr: t.addr, Password: password})
+	t.Cleanup(func() { client.Close() })
+	return client
+}
+
+func (t site) open(limits Limits) Store {
+	s, err := Open(t.location, t.dir, func() Limits { return limits })
+	t.ok(err)
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func (t site) ok(err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func (t site) notFound(err error) {
+	t.Helper()
+	if !errors.Is(err, ErrNotFound) {
+		t.Fatalf("got %v, want ErrNotFound", err)
+	}
+}
+
+func (t site) fails(err error, code api.Code, cause string) {
+	t.Helper()
+	if !api.Is(err, code) || !strings.Contains(err.Error(), cause) || strings.Contains(err.Error(), password) {
+		t.Fatalf("got %v, want %s that names %q", err, code, cause)
+	}
+}
+
+func running(id string) *Call {
+	now := time.Now().UTC()
+	return &Call{Ref: Ref{"owner", id}, Fingerprint: "print of " + id, State: api.CallRunning, Started: now, Expires: now.Add(time.Hour)}
+}
+
+// claim takes an id that must be free.
+func (t site) claim(s Store, call *Call) *Call {
+	t.Helper()
+	if prior, err := s.Claim(t.Context(), call); prior != nil || err != nil {
+		t.Fatalf("claiming %q: %+v, %v", call.ID, prior, err)
+	}
+	return call
+}
+
+// prior claims an id that must be taken.
+func (t site) prior(s Store, id string) *Call {
+	t.Helper()
+	prior, err := s.Claim(t.Context(), running(id))
+	if prior == nil {
+		t.Fatalf("%q is not taken: %v", id, err)
+	}
+	return prior
+}
+
+func (t site) write(s Store, call *Call, part, data string) {
+	t.Helper()
+	t.ok(s.Write(t.Context(), call, part, []byte(data)))
+}
+
+// holds checks a whole blob, for which "" means that there is none.
+func (t site) holds(s Store, call *Call, part, want string) {
+	t.Helper()
+	data, _, err := s.Read(t.Context(), call.Ref, part, 0, -1)
+	if want == "" {
+		t.notFound(err)
+	} else if string(data) != want {
+		t.Fatalf("%s of %s is %.40q, %v; want %.40q", part, call.ID, data, err, want)
+	}
+}
+
+func (t site) lists(s Store, owner string, limit int, want ...string) {
+	t.Helper()
+	calls, err := s.Calls(t.Context(), owner, limit)
+	var ids []string
+	for _, call := range calls {
+		ids = append(ids, call.ID)
+	}
+	if err != nil || !slices.Equal(ids, want) {
+		t.Fatalf("got %q, %v; want %q", ids, err, want)
+	}
+}
+
+// expire moves a call's end to the past.
+func (t site) expire(s Store, call *Call) {
+	t.Helper()
+	call.Expires = time.Now().Add(-time.Second)
+	t.ok(s.Update(t.Context(), call))
+}
+
+// contents returns every name and value of the site, as text.
+func (t site) contents() string {
+	var all strings.Builder
+	if t.addr != "" {
+		client := t.client()
+		for _, key := range client.Keys(t.Context(), "*").Val() {
+			fmt.Fprintln(&all, key, client.Get(t.Context(), key).Val())
+		}
+		return all.String()
+	}
+	t.ok(filepath.WalkDir(t.dir, func(path string, _ fs.DirEntry, _ error) error {
+		data, _ := os.ReadFile(path)
+		fmt.Fprintln(&all, strings.TrimPrefix(path, t.dir), string(data))
+		return nil
+	}))
+	return all.String()
+}
