@@ -152,6 +152,13 @@ func (s *stdio) answer(ctx context.Context, m message) (reply mcp.JSONRPCMessage
 	notes := make(exchange, 64)
 	go func() {
 		defer close(notes)
+		defer func() {
+			if cause := recover(); cause != nil {
+				var id mcp.RequestId
+				_ = json.Unmarshal(m.id, &id) // or it stays null
+				reply = mcp.NewJSONRPCError(id, mcp.INTERNAL_ERROR, fmt.Sprint(cause), nil)
+			}
+		}()
 		ctx := context.WithValue(s.server.WithContext(ctx, notes), callKey{}, call{s.gateway, m.arguments})
 		reply = s.server.HandleMessage(ctx, m.rest)
 	}()

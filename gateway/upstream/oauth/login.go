@@ -39,8 +39,8 @@ func Login(ctx context.Context, home string, s *config.Server, ui UI) error {
 	case hasAuthorization(s.Connection):
 		return api.Errorf(api.ValidationError, "Server '%s' has its own apiKey or Authorization header; remove that to log in", s.Name)
 	}
-	base := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
-	defer base.CloseIdleConnections()
+	// A connection that idles while the user consents could close under the one-time code.
+	base := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	a, err := newAccount(home, s.Name, s.Connection, base)
 	if err != nil {
 		return err

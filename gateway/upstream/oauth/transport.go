@@ -120,7 +120,7 @@ func (t *transport) remember(ctx context.Context, c challenge) {
 // renew returns the token that replaces stale, or stale itself and the reason.
 func (t *transport) renew(ctx context.Context, stale string) (string, error) {
 	if held := t.file.cached(); held.AccessToken == stale && !t.renewable(held) {
-		return stale, t.loginNeeded("needs a login")
+		return stale, t.loginNeeded("needs a login, or else a key in its config entry")
 	}
 	select {
 	case <-ctx.Done():
