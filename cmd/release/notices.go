@@ -1,0 +1,85 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// notices returns the terms of Go and of each module that is linked into pkg.
+func (p platform) notices(pkg string) ([]byte, error) {
+	toolchain, err := output(p.goCommand("env", "GOVERSION", "GOROOT"))
+	if err != nil {
+		return nil, err
+	}
+	modules, err := output(p.goCommand("list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", pkg))
+	if err != nil {
+		return nil, err
+	}
+	parts := slices.Compact(slices.Sorted(strings.SplitSeq(modules, "\n")))
+	text := []byte("mcpgw contains the following software, each part under its own terms.\n")
+	for _, part := range slices.Insert(parts, 0, strings.Replace(toolchain, "\n", "\t", 1)) {
+		title, dir, _ := strings.Cut(part, "\t")
+		terms, err := termsIn(dir, title)
+		if err != nil {
+			return nil, err
+		}
+		text = append(text, terms...)
+	}
+	return text, nil
+}
+
+// swaggerNotices returns the terms of Swagger UI and of the libraries in its
+// bundle. The Go module that embeds it leaves them out; its npm package has them.
+func swaggerNotices() ([]byte, error) {
+	module, err := output(exec.Command("go", "list", "-f", "{{.Module.Dir}}", "github.com/swaggest/swgui/v5/static"))
+	if err != nil {
+		return nil, err
+	}
+	makefile, err := os.ReadFile(filepath.Join(module, "Makefile"))
+	if err != nil {
+		return nil, err
+	}
+	version := regexp.MustCompile(`SWAGGER_UI_VERSION_V5 := v(\S+)`).FindSubmatch(makefile)
+	if version == nil {
+		return nil, errors.New("swgui's Makefile no longer names its version of Swagger UI")
+	}
+	dir, err := os.MkdirTemp("", "mcpgw-release")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	if _, err := output(exec.Command("npm", "install", "--ignore-scripts", "--no-audit", "--prefix", dir, "swagger-ui-dist@"+string(version[1]))); err != nil {
+		return nil, err
+	}
+	return termsIn(filepath.Join(dir, "node_modules", "swagger-ui-dist"), "Swagger UI "+string(version[1]))
+}
+
+// termsIn joins the licence and notice files in dir, each under a heading. It
+// fails if there is none, so that nothing ships without its terms.
+func termsIn(dir, title string) (text []byte, err error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	legal := regexp.MustCompile(`(?i)^(swagger-ui-bundle\.js\.)?(licen[cs]e|copying|notice|patents)([.-](md|txt|mit|apache|bsd))?$`)
+	for _, entry := range entries {
+		if !legal.MatchString(entry.Name()) {
+			continue
+		}
+		terms, err := os.ReadFile(filepath.Join(dir, entry.Name()))
+		if err != nil {
+			return nil, err
+		}
+		text = fmt.Appendf(text, "\n==== %s: %s ====\n\n%s\n", title, entry.Name(), terms)
+	}
+	if text == nil {
+		return nil, fmt.Errorf("%s has no licence file in %s", title, dir)
+	}
+	return text, nil
+}
