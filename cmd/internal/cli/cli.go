@@ -86,6 +86,7 @@ func (a *app) root(name string) *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(flagError)
+	root.SetHelpCommand(helpCommand())
 
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.config, "config", "", "Use this config `file` (or set MCP_CONFIG).")
@@ -120,7 +121,7 @@ func (a *app) root(name string) *cobra.Command {
 	alias.Hidden = true
 	parents["servers"].AddCommand(alias, a.initCommand(), a.addCommand(), a.removeCommand(), a.importCommand(), a.loginCommand())
 	root.AddCommand(a.serveCommand(), a.stopCommand(), a.keyCommand(), a.trustCommand(),
-		a.openapiCommand(), a.versionCommand(), a.healthcheckCommand())
+		a.openapiCommand(), a.versionCommand(), a.completionCommand(), a.healthcheckCommand())
 	return root
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"strings"
@@ -11,6 +12,31 @@ import (
 
 	"mcpgw/api"
 )
+
+// completionCommand replaces cobra's, which takes an unknown shell for no error.
+func (a *app) completionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "completion SHELL", Short: "Print a completion script for bash, zsh, fish or powershell.",
+		Example: "  source <(mcpgw completion bash)", ValidArgs: []string{"bash", "zsh", "fish", "powershell"},
+	}
+	return a.leaf(cmd, nil, func(args []string) (err error) {
+		var script bytes.Buffer
+		switch root := cmd.Root(); args[0] {
+		case "bash":
+			err = root.GenBashCompletionV2(&script, true)
+		case "zsh":
+			err = root.GenZshCompletion(&script)
+		case "fish":
+			err = root.GenFishCompletion(&script, true)
+		case "powershell":
+			err = root.GenPowerShellCompletionWithDesc(&script)
+		default:
+			return usageError(cmd, "shell", "must be one of "+strings.Join(cmd.ValidArgs, ", "))
+		}
+		a.write(script.Bytes())
+		return err
+	})
+}
 
 // completer offers the names that the gateway lists for these positional parameters.
 func (a *app) completer(positional []string) cobra.CompletionFunc {

@@ -42,6 +42,20 @@ func flagError(cmd *cobra.Command, err error) error {
 	return usageError(cmd, "", err.Error())
 }
 
+// helpCommand replaces cobra's, which takes an unknown command for no error.
+func helpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "help [COMMAND...]", Short: "Show a command's flags and an example.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			topic, rest, _ := cmd.Root().Find(args) // it finds the root at least
+			if len(rest) > 0 {
+				return unknownCommand(topic, rest[0])
+			}
+			return topic.Help()
+		},
+	}
+}
+
 // similarFlags borrows cobra's search for near misses, which knows only commands.
 func similarFlags(cmd *cobra.Command, name string) []string {
 	flags := &cobra.Command{SuggestionsMinimumDistance: 2}
@@ -58,7 +72,8 @@ func checkArgs(cmd *cobra.Command, op *api.Operation, args []string) error {
 		return usageError(cmd, "", fmt.Sprintf("unexpected argument '%s'", args[len(words)]))
 	}
 	var missing []api.Violation
-	for i := len(args); i < len(words) && words[i][0] != '['; i++ {
+	required, _, _ := strings.Cut(cmd.Use, "[")
+	for i := len(args); i < len(strings.Fields(required))-1; i++ {
 		name := strings.ToLower(strings.Trim(words[i], "."))
 		if op != nil {
 			name = op.Positional[i]
@@ -76,7 +91,7 @@ func describe(cmd *cobra.Command) *api.Operation {
 	op := new(api.Operation)
 	for _, word := range strings.Fields(cmd.Use)[1:] {
 		if name := strings.ToLower(strings.Trim(word, "[]-.")); name != "" && cmd.Flags().Lookup(name) == nil {
-			op.Params = append(op.Params, api.Param{Name: name, Required: word[0] != '['})
+			op.Params = append(op.Params, api.Param{Name: name, Required: !strings.ContainsAny(word, "[]")})
 		}
 	}
 	kinds := map[string]api.Kind{"bool": api.Boolean, "stringArray": api.Strings}
