@@ -53,8 +53,9 @@ type reply struct {
 		Code int `json:"code"`
 	} `json:"error"`
 	Result struct {
-		api.ToolResult `json:",embed"`
-		Tools          jsontext.Value `json:"tools"`
+		Content []api.Block    `json:"content"`
+		IsError bool           `json:"isError"`
+		Tools   jsontext.Value `json:"tools"`
 	} `json:"result"`
 }
 

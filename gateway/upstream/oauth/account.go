@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -102,10 +103,10 @@ func (a *account) checkScheme(u *url.URL) error {
 
 func sameOrigin(a, b *url.URL) bool {
 	port := func(u *url.URL) string {
-		if p := u.Port(); !(u.Scheme == "http" && p == "80" || u.Scheme == "https" && p == "443") {
-			return p
+		if u.Scheme == "https" {
+			return cmp.Or(u.Port(), "443")
 		}
-		return ""
+		return cmp.Or(u.Port(), "80")
 	}
 	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }

@@ -22,13 +22,14 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 )
 
+// A client that is already registered.
 const (
-	// ClientID and ClientSecret belong to a client that is already registered.
 	ClientID     = "robot"
 	ClientSecret = "s3cret/+ &of-the-robot"
-	// Canary is in every code and token.
-	Canary = "canary"
 )
+
+// Canary is in every code and token.
+const Canary = "canary"
 
 // State is what a test may read and change.
 type State struct {
