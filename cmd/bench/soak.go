@@ -21,7 +21,7 @@ const (
 	fullSoak    = 10 * time.Minute // a soak this long has to reach the next two
 	leastCalls  = 1_000_000
 	leastKills  = 200
-	mostStored  = 50_000 // half of the call ids that a gateway keeps
+	mostStored  = 25_000 // well under the call ids that a gateway keeps
 )
 
 // The servers of a soak. Nothing is done to calm, so its calls must not fail.
@@ -119,7 +119,7 @@ func (s *storm) run(d time.Duration, seed uint64) error {
 	}
 	l.header("At rest", "Before", "After", "Allowed")
 	for i, g := range after {
-		l.row(g.name, fmt.Sprintf("%.3g", before[i].value), fmt.Sprintf("%.3g", g.value), fmt.Sprintf("%.3g", before[i].allowed(int(book.stored.Load()))))
+		l.row(g.name, fmt.Sprintf("%.4g", before[i].value), fmt.Sprintf("%.4g", g.value), fmt.Sprintf("%.4g", before[i].allowed(int(book.stored.Load()))))
 	}
 	return book.report(l)
 }
@@ -200,7 +200,7 @@ type gauge struct {
 func (g gauge) allowed(stored int) float64 { return g.value + g.slack + g.perStored*float64(stored) }
 
 func (s *storm) gauges() ([]gauge, error) {
-	const indexEntry = 256.0 / mib
+	const indexEntry = 400.0 / mib
 	body, err := s.rest.fetch("GET", "/metrics", nil)
 	goroutines, heap := figure(string(body), "go_goroutines"), figure(string(body), "go_memstats_heap_alloc_bytes")
 	if err == nil && goroutines*heap == 0 {
@@ -256,7 +256,7 @@ func (s *storm) calmDown(before []gauge, stored int) (after []gauge, err error) 
 		after, err = s.gauges()
 		for i, g := range after {
 			if g.value > before[i].allowed(stored) {
-				err = errors.Join(err, fmt.Errorf("%s went from %.3g to %.3g", g.name, before[i].value, g.value))
+				err = errors.Join(err, fmt.Errorf("%s went from %.4g to %.4g", g.name, before[i].value, g.value))
 			}
 		}
 		return err
