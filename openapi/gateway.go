@@ -142,13 +142,11 @@ func (d *document) addInputs(out *openapi3.Operation, op *api.Operation) {
 			out.AddParameter(&openapi3.Parameter{Name: p.Header, In: "header", Description: "The same as " + p.Name + ".", Schema: d.schema(d.paramSchema(p))})
 		}
 	}
-	textArg := "^" + strings.ReplaceAll(api.TextArgPrefix, ".", `\.`)
 	switch {
 	case op.HasFields():
-		if op.TextArgs {
-			fields.set("patternProperties", object().set(textArg, typed("string").describe("One argument as text, typed by the tool's schema.")))
-		}
-		fields.set("additionalProperties", boolean(false))
+		// patternProperties would say more of arg.NAME, but TypeScript's generator
+		// applies it to every field.
+		fields.set("additionalProperties", boolean(op.TextArgs))
 		out.RequestBody = d.body(d.define(pascal(op.ID)+"Input", fields), example, fields.get("required") != nil)
 	case op.TextArgs:
 		// An exploded object is how OpenAPI spells parameters of any name.

@@ -26,7 +26,7 @@ type node struct {
 // document: one nested past maxDepth, or a number beyond a float64.
 const unfit jsontext.Kind = '!'
 
-const maxDepth = 128
+const maxDepth = 64
 
 // parse returns nil for malformed JSON. The last of a repeated name wins.
 func parse(raw []byte) *node {
