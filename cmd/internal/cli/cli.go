@@ -50,6 +50,7 @@ func Main(version string, argv []string, stdin io.Reader, stdout, stderr io.Writ
 			return 0
 		}
 	}
+	postponeCollector()
 	// A closed pipe now fails a write, rather than ending the program with its servers running.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 

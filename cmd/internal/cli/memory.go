@@ -8,6 +8,13 @@ import (
 	"time"
 )
 
+// postponeCollector spares a quick command the one collection that start-up's
+// garbage would cause.
+func postponeCollector() {
+	percent := debug.SetGCPercent(-1)
+	time.AfterFunc(100*time.Millisecond, func() { debug.SetGCPercent(percent) })
+}
+
 // paceCollector makes garbage collection rare under load, and hands memory back
 // to the system when the load is over.
 func paceCollector(ctx context.Context) {
