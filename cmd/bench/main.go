@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -68,5 +69,5 @@ func run(args []string, out io.Writer) error {
 	if err = l.use(*binary); err == nil {
 		err = measure(l)
 	}
-	return errors.Join(err, l.close())
+	return errors.Join(cmp.Or(context.Cause(ctx), err), l.close())
 }

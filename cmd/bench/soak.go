@@ -53,7 +53,7 @@ func soak(flags *flag.FlagSet) func(*lab) error {
 		if s.gateway, err = l.startGateway(s.config(l)); err != nil {
 			return err
 		}
-		return cmp.Or(s.run(*duration, *seed), l.ctx.Err())
+		return s.run(*duration, *seed)
 	}
 }
 
