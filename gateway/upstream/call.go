@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"net/http"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -80,7 +81,9 @@ func (p *Pool) run(ctx context.Context, q query) (*Session, *exchange, outcome, 
 		if s.forgotten(ctx, out) {
 			p.srv.Logf("The server no longer knows the session")
 			p.retire(s, nil)
-			out = outcome{err: unsent(out.err, out.err.Code), again: true}
+			if out.status != http.StatusInternalServerError {
+				out = outcome{err: unsent(out.err, out.err.Code), again: true}
+			}
 		}
 		if q.req == nil && out.lost() && try == 0 { // it runs nothing, so one more try is safe
 			out.again = true
@@ -99,15 +102,13 @@ func (p *Pool) run(ctx context.Context, q query) (*Session, *exchange, outcome, 
 	}
 }
 
-// forgotten reports whether the server refused a request for want of the
-// session. Many say so with the status of any bad request, so the test is
-// whether a ping is refused in the same words.
+// forgotten reports whether the server failed a request for want of the session.
+// Many say so with a status that has other causes too, so the test is whether a
+// ping fails in the same words.
 func (s *Session) forgotten(ctx context.Context, out outcome) bool {
-	if out.expired || out.status != http.StatusBadRequest && out.status != http.StatusNotFound {
+	suspect := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusGone, http.StatusInternalServerError}
+	if out.expired || !slices.Contains(suspect, out.status) || out.code() == mcp.METHOD_NOT_FOUND {
 		return out.expired
-	}
-	if out.code() == mcp.METHOD_NOT_FOUND {
-		return false
 	}
 	ping := s.ask(ctx, s.pingQuery())
 	return ping.again && s.retired.Load() && !out.err.Sent ||

@@ -194,9 +194,6 @@ func TestACallThatMayHaveRunIsNotRepeated(t *testing.T) {
 				equal(t, *e.Details.ExitStatus, 3)
 				equal(t, r.state(), api.Failed)
 			}
-			if r.server.Type == upstreamtest.SSE {
-				testenv.Eventually(t, "the stream's end is seen", func() bool { return r.state() == api.Failed })
-			}
 		}
 	})
 }

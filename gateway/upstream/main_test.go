@@ -3,6 +3,7 @@ package upstream
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -172,13 +173,13 @@ func (r *rig) hold(ctx context.Context) func() (Result, error) {
 	return wait
 }
 
-func fails(t testing.TB, err error, code api.Code, sent bool) *api.Error {
+func fails(t testing.TB, err error, code api.Code, sent bool) api.Error {
 	t.Helper()
 	e, ok := errors.AsType[*api.Error](err)
 	if !ok || e.Code != code || e.Sent != sent || e.ExitCode != code.Exit() || !strings.Contains(e.Message, "'s'") {
 		t.Fatalf("got %s; want %s with sent=%v that names the server", api.Marshal(api.AsError(err)), code, sent)
 	}
-	return e
+	return *e
 }
 
 func second[T any](_ T, err error) error { return err }
@@ -186,7 +187,7 @@ func second[T any](_ T, err error) error { return err }
 func equal[T comparable](t testing.TB, got, want T) {
 	t.Helper()
 	if got != want {
-		t.Errorf("got %.500v, want %.500v", got, want)
+		t.Errorf("got %.500s, want %.500s", fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 

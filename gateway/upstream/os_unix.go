@@ -69,7 +69,8 @@ func (p *process) hasUnreadInput() (unread bool) {
 }
 
 // hungUp reports whether the peer has closed a socket, without reading from it.
-func hungUp(conn syscall.Conn) (closed bool) {
+func hungUp(conn syscall.Conn) bool {
+	closed := true // if net/http has closed it already
 	control(conn, func(fd int) {
 		n, _, err := unix.Recvfrom(fd, make([]byte, 1), unix.MSG_PEEK|unix.MSG_DONTWAIT)
 		closed = n == 0 && err == nil || errors.Is(err, unix.ECONNRESET)

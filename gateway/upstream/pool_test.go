@@ -185,9 +185,6 @@ func TestAPinnedSessionIsNeverReplaced(t *testing.T) {
 		r.text("set", `{"value":"mine"}`)
 		fails(t, second(r.call("crash", "")), api.OutcomeUnknown, true)
 		for range 2 {
-			if transport == upstreamtest.SSE {
-				testenv.Eventually(t, "the stream's end is seen", func() bool { return r.state() == api.Failed })
-			}
 			fails(t, second(r.call("get", "")), api.SessionLost, false)
 		}
 		equal(t, r.server.Count("initialize"), 1)

@@ -79,6 +79,22 @@ func serveNode(t *testing.T, addr, program string, args ...string) (stop func())
 	return stop
 }
 
+func TestASlowTypeScriptServerOfBothEras(t *testing.T) {
+	t.Parallel()
+	const script = `
+		import { McpServer } from "@modelcontextprotocol/server";
+		import { serveStdio } from "@modelcontextprotocol/server/stdio";
+		await new Promise(done => setTimeout(done, 600));
+		serveStdio(() => {
+			const server = new McpServer({ name: "ts", version: "2" });
+			server.registerTool("hello", {}, () => ({ content: [{ type: "text", text: "hi" }] }));
+			return server;
+		});`
+	r := connect(t, config.Connection{Type: config.Stdio, Dir: testenv.NodeDir(t), Command: "node", Args: []string{"--input-type=module", "-e", script}})
+	equal(t, r.text("hello", ""), "hi")
+	equal(t, r.ready().Version, "2")
+}
+
 // referenceServer is built on mcp-go, which speaks both eras.
 func referenceServer() *server.MCPServer {
 	s := server.NewMCPServer("reference", "4.5.6", server.WithToolCapabilities(true), server.WithElicitation())

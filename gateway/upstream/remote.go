@@ -88,7 +88,8 @@ type remote struct {
 type post struct {
 	cancel   context.CancelFunc
 	sent     atomic.Bool
-	returned chan struct{} // closed when sent is final
+	returned chan struct{}   // closed when sent is final
+	over     <-chan struct{} // closed when it is dealt with or withdrawn
 }
 
 func (r *remote) init(s *Session) *api.Error {
@@ -121,7 +122,7 @@ func (r *remote) launch(x *exchange, deliver func(context.Context, *exchange)) {
 		parent = r.ctx
 	}
 	ctx, cancel := context.WithCancel(parent)
-	x.post = &post{cancel: cancel, returned: make(chan struct{})}
+	x.post = &post{cancel: cancel, returned: make(chan struct{}), over: ctx.Done()}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
@@ -161,7 +162,7 @@ func (r *remote) post(req *http.Request, x *exchange, inSession bool) *http.Resp
 	req.ContentLength = int64(len(body))
 	trace := &httptrace.ClientTrace{
 		GetConn: func(string) { p.sent.Store(false) },
-		GotConn: func(info httptrace.GotConnInfo) { p.sent.Store(!info.WasIdle || usable(info.Conn)) },
+		GotConn: func(info httptrace.GotConnInfo) { p.sent.Store(!info.Reused || usable(info.Conn)) },
 	}
 	resp, err := r.s.srv.client().Do(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
 	if _, refused := errors.AsType[*api.Error](err); refused || closedIdle(err) {

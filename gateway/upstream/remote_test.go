@@ -16,7 +16,6 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
-	"mcpgw/gateway/testenv"
 	"mcpgw/gateway/upstreamtest"
 )
 
@@ -47,18 +46,23 @@ func (m message) calls(name string) bool { return textOf(decode[members](m.param
 func TestAForgottenSessionIsRenewedUnseen(t *testing.T) {
 	t.Parallel()
 	for _, transport := range []string{upstreamtest.HTTP, upstreamtest.SSE} {
-		for _, status := range []int{http.StatusNotFound, http.StatusBadRequest} {
+		for _, status := range []int{http.StatusNotFound, http.StatusBadRequest, http.StatusGone} {
 			r := setUp(t, transport, options{ExpiredStatus: status})
 			for i := range 5 {
 				equal(t, r.text("count", ""), "1")
 				equal(t, r.server.Count("count"), i+1)
 				r.server.Restart()
-				if transport == upstreamtest.SSE {
-					testenv.Eventually(t, "the stream's end is seen", func() bool { return r.state() == api.Failed })
-				}
 			}
 		}
 	}
+}
+
+func TestASessionThatOnlyGivesServerErrorsIsReplaced(t *testing.T) {
+	r := setUp(t, upstreamtest.HTTP, options{ExpiredStatus: http.StatusInternalServerError})
+	r.ready()
+	r.server.Restart()
+	fails(t, second(r.call("count", "")), api.OutcomeUnknown, true)
+	equal(t, r.text("count", ""), "1")
 }
 
 func TestConnectionsAreReusedAndTheSessionIsClosed(t *testing.T) {

@@ -75,7 +75,9 @@ var scanners = sync.Pool{New: func() any { return new(scanner) }}
 // same pass, and returns its length.
 func scan(text []byte) (m message, n int, err error) {
 	s := scanners.Get().(*scanner)
-	defer scanners.Put(s)
+	if len(text) <= largeBytes { // a pooled scanner keeps its text alive
+		defer scanners.Put(s)
+	}
 	s.text, s.buf, s.err = text, *bytes.NewBuffer(text), nil
 	s.dec.Reset(&s.buf, api.Lenient)
 	if s.dec.PeekKind() != '{' {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -322,14 +324,23 @@ func (s *Session) forget(id int64) {
 	delete(s.abandoned.ids, id)
 }
 
-// end fails every open request, and all later ones, with the given cause.
-func (s *Session) end(cause *api.Error) {
+// seal fails all later requests with the given cause, and returns the open ones.
+func (s *Session) seal(cause *api.Error) []*exchange {
 	s.pool.retire(s, cause)
 	s.mu.Lock()
-	pending := s.pending
-	if s.pending = nil; s.cause == nil {
+	defer s.mu.Unlock()
+	if s.cause == nil {
 		s.cause = cause
 	}
+	return slices.Collect(maps.Values(s.pending))
+}
+
+// end is seal, and fails the open requests too.
+func (s *Session) end(cause *api.Error) {
+	s.seal(cause)
+	s.mu.Lock()
+	pending := s.pending
+	s.pending = nil
 	s.mu.Unlock()
 
 	for _, x := range pending {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"mcpgw/api"
 )
@@ -25,7 +26,7 @@ func (s *Session) useSSE(ctx context.Context) outcome {
 	s.wire = t
 	defer context.AfterFunc(ctx, s.cancel)()
 
-	resp, err := s.srv.client().Do(t.request(s.ctx, http.MethodGet, t.url, eventStream)) //nolint:bodyclose // refusal or readStream closes it
+	resp, err := s.srv.client().Do(t.request(s.ctx, http.MethodGet, t.url, eventStream))
 	if err != nil {
 		return t.unreachable(err)
 	}
@@ -62,7 +63,14 @@ func (t *sse) readStream(resp *http.Response, endpoints chan<- string) {
 	if err == nil {
 		err = io.EOF
 	}
-	t.s.end(t.broke(err))
+	// A POST that crossed the end of the stream may yet be refused, which shows
+	// that its call did not run.
+	cause := t.broke(err)
+	deadline := time.Now().Add(closeGrace)
+	for _, x := range t.s.seal(cause) {
+		within(time.Until(deadline), x.post.over)
+	}
+	t.s.end(cause)
 }
 
 func (t *sse) send(x *exchange) { t.launch(x, t.deliver) }

@@ -84,7 +84,7 @@ func (t *streamable) deliver(ctx context.Context, x *exchange) {
 	} else {
 		inSession = t.identify(req)
 	}
-	resp := t.post(req, x, inSession) //nolint:bodyclose // read closes it
+	resp := t.post(req, x, inSession)
 	if resp == nil {
 		return
 	}
@@ -97,7 +97,7 @@ func (t *streamable) deliver(ctx context.Context, x *exchange) {
 		if !sleep(ctx, max(at.retry, firstDelay/5<<failures)) {
 			return
 		}
-		if resumed, _ := t.get(ctx, at); resumed != nil { //nolint:bodyclose // read closes it
+		if resumed, _ := t.get(ctx, at); resumed != nil {
 			before := at.id
 			if err = t.read(resumed, x, &at); err == nil || at.id != before {
 				failures = -1

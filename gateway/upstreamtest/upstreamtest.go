@@ -32,7 +32,6 @@
 package upstreamtest
 
 import (
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -116,7 +115,6 @@ func Start(t testing.TB, transport string, o Options) *Server {
 	s := &Server{Type: transport, journal: journal(t.TempDir())}
 	if transport != Stdio {
 		s.web = newWeb(&o, s.journal, transport)
-		s.web.server = httptest.NewServer(s.web)
 		s.URL = s.web.server.URL + "/mcp"
 		t.Cleanup(s.Close)
 		return s
@@ -145,7 +143,7 @@ func (s *Server) Entry(members ...string) string {
 // Count returns how often something has happened: a tool's name for its calls,
 // a method for its messages (such as "tools/list" or "notifications/cancelled"),
 // "start" for processes, "cancelled" for calls stopped, "connection" for TCP
-// connections that brought a request, or "DELETE" for sessions closed.
+// connections, or "DELETE" for sessions closed.
 func (s *Server) Count(event string) (n int) {
 	for _, line := range s.journal.read() {
 		if line == event {

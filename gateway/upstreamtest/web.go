@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -19,23 +20,56 @@ type web struct {
 	journal   journal
 	transport string
 	server    *httptest.Server
-	peers     sync.Map // the remote addresses seen
 
 	mu       sync.Mutex
 	closed   bool
 	sessions map[string]*session // a 2026 server has one, named ""
+	conns    map[net.Conn]bool   // true while it would bring news of a crash
 }
+
+type connKey struct{}
 
 func newWeb(o *Options, j journal, transport string) *web {
-	return &web{Options: o, journal: j, transport: transport, sessions: map[string]*session{}}
+	w := &web{Options: o, journal: j, transport: transport, sessions: map[string]*session{}, conns: map[net.Conn]bool{}}
+	w.server = httptest.NewUnstartedServer(w)
+	w.server.Config.ConnContext = func(ctx context.Context, conn net.Conn) context.Context {
+		j.note("connection")
+		w.mark(conn, false)
+		return context.WithValue(ctx, connKey{}, conn)
+	}
+	w.server.Start()
+	return w
 }
 
+func (w *web) mark(conn net.Conn, awaited bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.conns[conn] = awaited
+}
+
+// awaited marks the connection of req until the returned function is called.
+func (w *web) awaited(req *http.Request) func() {
+	conn := req.Context().Value(connKey{}).(net.Conn)
+	w.mark(conn, true)
+	return func() { w.mark(conn, false) }
+}
+
+// restart drops the marked connections last, so that a caller who sees the crash
+// finds no other one still open.
 func (w *web) restart() {
 	w.mu.Lock()
-	sessions := w.sessions
-	w.sessions = map[string]*session{}
+	sessions, conns := w.sessions, w.conns
+	w.sessions, w.conns = map[string]*session{}, map[net.Conn]bool{}
 	w.mu.Unlock()
-	w.server.CloseClientConnections()
+	for _, turn := range []bool{false, true} {
+		for conn, awaited := range conns {
+			if awaited == turn {
+				// Close alone goes unseen while a child that is being forked holds a copy.
+				_ = conn.(*net.TCPConn).CloseWrite()
+				_ = conn.Close()
+			}
+		}
+	}
 	for _, s := range sessions {
 		s.end()
 	}
@@ -47,6 +81,7 @@ func (w *web) close() {
 	w.mu.Unlock()
 	_ = w.server.Listener.Close()
 	w.restart()
+	w.server.CloseClientConnections()
 	w.server.Close()
 }
 
@@ -61,9 +96,6 @@ func (w *web) session(id string, create bool) *session {
 }
 
 func (w *web) ServeHTTP(rw http.ResponseWriter, req *http.Request) {
-	if _, seen := w.peers.LoadOrStore(req.RemoteAddr, true); !seen {
-		w.journal.note("connection")
-	}
 	if w.Token != "" && req.Header.Get("Authorization") != "Bearer "+w.Token {
 		http.Error(rw, "bad token: "+req.Header.Get("Authorization"), http.StatusUnauthorized)
 		return
@@ -74,6 +106,7 @@ func (w *web) ServeHTTP(rw http.ResponseWriter, req *http.Request) {
 	switch s := w.session(id, false); {
 	case req.Method == http.MethodGet && w.transport == SSE:
 		id = rand.Text()
+		defer w.awaited(req)()
 		w.stream(req, w.session(id, true), out, "event: endpoint\ndata: /messages?session="+id+"\n\n")
 	case req.Method == http.MethodPost && (w.transport == HTTP || req.URL.Path == "/messages"):
 		w.post(req, id, out)
@@ -133,7 +166,9 @@ func (w *web) post(req *http.Request, id string, out *response) {
 		r.send, r.finish = s.push, s.push
 		s.mu.Unlock()
 		work := s.accept(s.ctx, r)
+		out.w.Header().Set("Content-Length", "0")
 		out.w.WriteHeader(http.StatusAccepted)
+		_ = http.NewResponseController(out.w).Flush() // before the work, which may be a crash
 		go work()
 		return
 	}
@@ -141,6 +176,9 @@ func (w *web) post(req *http.Request, id string, out *response) {
 	defer cancel()
 	if w.modern() || r.Method != "tools/call" { // an older server needs notifications/cancelled
 		defer context.AfterFunc(req.Context(), cancel)()
+	}
+	if r.Params.Name == "crash" || r.Method == "server/discover" {
+		defer w.awaited(req)()
 	}
 	r.send, r.finish = out.event, out.finish
 	s.accept(ctx, r)()
