@@ -210,7 +210,7 @@ func (s *session) tools() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	tools := s.Tools
-	if tools == nil {
+	if len(tools) == 0 {
 		tools = builtIn()
 	}
 	return slices.Concat(tools, s.ExtraTools, s.added)
