@@ -75,8 +75,11 @@ func (s *Server) interrupted(ctx context.Context, state string) *api.Error {
 
 // maskJSON masks v, which becomes a string if masking breaks its syntax.
 func (s *Server) maskJSON(v jsontext.Value) jsontext.Value {
+	if len(v) == 0 {
+		return nil
+	}
 	masked := s.mask(string(v))
-	if v = jsontext.Value(masked); len(v) == 0 || v.IsValid(api.Lenient) {
+	if v = jsontext.Value(masked); v.IsValid(api.Lenient) {
 		return v
 	}
 	return api.Marshal(masked)
