@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -116,13 +118,12 @@ type batch struct {
 	reports  []api.StepReport
 	sessions map[string]*upstream.Session // by server, once a step has run there
 	lost     map[string]bool              // the servers whose session died
-	outputs  jsontext.Value               // the results so far, by outputVar
-	size     int64                        // of those results
+	size     int64                        // of the results so far
 	sent     bool
 }
 
 func (b *batch) run(ctx context.Context, progress func(api.Progress)) (jsontext.Value, error) {
-	b.sessions, b.lost, b.outputs = map[string]*upstream.Session{}, map[string]bool{}, noArgs
+	b.sessions, b.lost = map[string]*upstream.Session{}, map[string]bool{}
 	b.reports = collect(b.steps, func(s api.Step) api.StepReport {
 		return api.StepReport{Tool: s.Tool, OutputVar: s.OutputVar, Skipped: true}
 	})
@@ -210,15 +211,27 @@ func (b *batch) step(ctx context.Context, i int) error {
 		return api.Errorf(api.ResultTooLarge, "The step ran, but the batch's results are over %d bytes (maxResultBytes)", b.g.limits().MaxResultBytes).AfterSending()
 	}
 	report.Skipped, report.Result = false, result.Value
-	if err == nil && step.OutputVar != "" {
-		b.outputs = api.WithMember(b.outputs, step.OutputVar, result.Value)
-	}
 	return err
+}
+
+// pathFirst matches an expression that starts with a path into one output, and so sees no other.
+var pathFirst = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^\s*\.(\w+)(\.\w+|\[\d*\])*\s*(\|[^=]|$)`) })
+
+// outputsFor returns the results so far by outputVar, or just the one that expr
+// reads, so that a long chain does not send each result again at every step.
+func (b *batch) outputsFor(expr string) jsontext.Value {
+	outputs, path := map[string]jsontext.Value{}, pathFirst().FindStringSubmatch(expr)
+	for _, r := range b.reports {
+		if r.OutputVar != "" && r.Result != nil && r.Error == nil && (path == nil || path[1] == r.OutputVar) {
+			outputs[r.OutputVar] = r.Result
+		}
+	}
+	return api.Marshal(outputs)
 }
 
 // derive computes one argument from the results so far.
 func (b *batch) derive(ctx context.Context, name, expr string) (jsontext.Value, error) {
-	values, err := b.g.jq.Run(ctx, expr, b.outputs, b.g.limits().MaxRequestBytes)
+	values, err := b.g.jq.Run(ctx, expr, b.outputsFor(expr), b.g.limits().MaxRequestBytes)
 	var problem string
 	switch {
 	case err != nil:

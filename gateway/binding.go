@@ -74,7 +74,7 @@ func (b *binding) state() api.ServerState {
 
 // known returns the catalog at hand, or nil.
 func (b *binding) known() *catalog {
-	if own := b.own.Load(); own != nil && b.state() == api.Ready {
+	if own := b.own.Load(); own != nil && (own.private || b.state() == api.Ready) {
 		return own.catalog
 	}
 	return b.backend.saved.Load()
@@ -89,10 +89,10 @@ func (b *binding) fresh(epoch uint64) *catalog {
 }
 
 // listed returns the catalog for a list or a search. A stopped server is
-// started only if it has no saved one.
+// started only if none is at hand.
 func (b *binding) listed(ctx context.Context) (*catalog, error) {
-	if saved := b.backend.saved.Load(); saved != nil && b.state() != api.Ready {
-		return saved, nil
+	if cat := b.known(); cat != nil && b.state() != api.Ready {
+		return cat, nil
 	}
 	return b.started(ctx)
 }

@@ -27,7 +27,7 @@ type lists struct {
 	ProtocolVersion string           `json:"protocolVersion"`
 	Capabilities    jsontext.Value   `json:"capabilities"`
 	Tools           []jsontext.Value `json:"tools"`
-	Prompts         []jsontext.Value `json:"prompts,omitzero"` // nil if the server failed to list them
+	Prompts         []jsontext.Value `json:"prompts,omitzero"` // nil if they must be asked for each time
 	Resources       int              `json:"resources"`
 	Checksum        string           `json:"checksum"`
 }
@@ -46,6 +46,7 @@ func (l *lists) sum() string {
 type catalog struct {
 	lists
 	tools, prompts func() *listing
+	private        bool // the server forbids sharing it, so it stays with its binding
 }
 
 func (be *backend) newCatalog(l lists) *catalog {
@@ -71,7 +72,8 @@ func (b *binding) fetch(ctx context.Context, info *upstream.Info, before *catalo
 	// The rest is no reason to keep the tools back for long.
 	ctx, cancel = context.WithTimeout(ctx, patience/2)
 	defer cancel()
-	if prompts, err := b.pool.List(ctx, upstream.Prompts); err == nil && !prompts.Private {
+	prompts, err := b.pool.List(ctx, upstream.Prompts)
+	if err == nil {
 		l.Prompts = compact(prompts.Items)
 	}
 	if resources, err := b.resources(ctx); err == nil {
@@ -82,7 +84,7 @@ func (b *binding) fetch(ctx context.Context, info *upstream.Info, before *catalo
 	cat := b.backend.newCatalog(l)
 	if before != nil && before.Checksum == l.Checksum && (before.Prompts == nil) == (l.Prompts == nil) {
 		l.Tools, l.Prompts = before.Tools, before.Prompts
-		cat = &catalog{l, before.tools, before.prompts}
+		cat = &catalog{lists: l, tools: before.tools, prompts: before.prompts}
 	}
 	cat.tools() // logs what is wrong with the definitions
 
@@ -90,8 +92,8 @@ func (b *binding) fetch(ctx context.Context, info *upstream.Info, before *catalo
 		b.backend.saved.Store(nil)
 		return cat, 0, nil
 	}
-	if !tools.Private && (!b.pinned || b.backend.saved.Load() == nil) {
-		b.backend.save(cat)
+	if cat.private = tools.Private; !cat.private && (!b.pinned || b.backend.saved.Load() == nil) {
+		b.backend.save(cat, prompts.Private)
 	}
 	if tools.TTL > 0 {
 		return cat, min(prefs.CacheTTL, max(tools.TTL, time.Second)), nil
@@ -135,7 +137,12 @@ func (be *backend) load() lists {
 	return l
 }
 
-func (be *backend) save(cat *catalog) {
+func (be *backend) save(cat *catalog, privatePrompts bool) {
+	if privatePrompts {
+		cat = &catalog{lists: cat.lists, tools: cat.tools}
+		cat.Prompts = nil
+		cat.Checksum = cat.sum()
+	}
 	be.saved.Store(cat)
 	if err := config.WriteFile(be.path(), api.Marshal(&cat.lists)); err != nil {
 		be.g.opts.Logger.Warn("saving a catalog", "server", be.name, "error", err)

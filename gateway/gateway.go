@@ -49,9 +49,9 @@ type Gateway struct {
 	end        context.CancelFunc
 	background sync.WaitGroup
 
-	state atomic.Pointer[state]
-	mu    sync.Mutex // orders Reload and Close
-	shut  bool
+	state   atomic.Pointer[state]
+	mu      sync.Mutex // orders Reload and Close
+	closing atomic.Bool
 }
 
 // state is everything that a config decides. A reload swaps it whole.
@@ -107,7 +107,7 @@ func (g *Gateway) limits() *config.Limits { return &g.Config().Gateway.Limits }
 func (g *Gateway) Reload(cfg *config.Config, err error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.shut {
+	if g.closing.Load() {
 		return
 	}
 	if err != nil {
@@ -185,10 +185,9 @@ func (g *Gateway) Busy() bool { return g.jobs.count() > 0 }
 func (g *Gateway) Close(ctx context.Context) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if g.shut {
+	if g.closing.Swap(true) {
 		return
 	}
-	g.shut = true
 	g.jobs.drain(ctx)
 
 	bindings := g.sessions.drop(func(*session) bool { return true })

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -44,9 +45,12 @@ func (p *pager) turn() {
 	}
 }
 
-// write adds text. It never cuts a character or an escape in two.
-func (p *pager) write(text string) {
-	quoted, _ := jsontext.AppendQuote(nil, text) // invalid UTF-8 is replaced
+func (p *pager) write(text string) { p.writeString(api.Marshal(text)) }
+
+// writeString adds the content of a JSON string. It never cuts a character in
+// two, whether that is written in UTF-8 or as escapes.
+func (p *pager) writeString(quoted jsontext.Value) {
+	p.slots = slices.Grow(p.slots, len(quoted)+len(quoted)/p.room*len(surrogatePair))
 	for rest := quoted[1 : len(quoted)-1]; len(rest) > 0; {
 		n := wholeUnits(rest, p.left())
 		if p.slots, rest = append(p.slots, rest[:n]...), rest[n:]; len(rest) > 0 {
@@ -54,6 +58,8 @@ func (p *pager) write(text string) {
 		}
 	}
 }
+
+const surrogatePair = `\ud83d\ude42`
 
 // wholeUnits returns the length of the longest prefix of escaped, up to limit,
 // that ends between two characters.
@@ -73,6 +79,9 @@ func wholeUnits(escaped []byte, limit int) int {
 		size := len(`\n`)
 		if escaped[at+1] == 'u' {
 			size = len(`\u0000`)
+			if high := escaped[at+2]|0x20 == 'd' && bytes.ContainsAny(escaped[at+3:at+4], "89abAB"); high && bytes.HasPrefix(escaped[at+size:], []byte(`\u`)) {
+				size = len(surrogatePair)
+			}
 		}
 		if at+size > limit {
 			return at
@@ -101,7 +110,7 @@ func (p *pager) writeResult(kind string, result jsontext.Value, link func(n int)
 			}
 			p.write(line)
 		case b.text != nil:
-			p.write(api.Text(b.text))
+			p.writeString(b.text)
 			hasText = hasText || len(b.text) > len(`""`)
 		default:
 			p.write(string(raw))

@@ -74,6 +74,10 @@ func (g *Gateway) present(ctx context.Context, c *Caller, out *outcome, in *api.
 		return reply, out.failure()
 	}
 
+	if v.JQ != "" && out.Error != nil {
+		// An expression written for success would hide what went wrong.
+		reply.JQError, v.JQ = "not applied, since the call failed", ""
+	}
 	if v.JQ != "" {
 		outputs, err := g.jq.Run(ctx, v.JQ, out.value, g.limits().MaxResultBytes)
 		switch {
@@ -165,7 +169,7 @@ func (g *Gateway) firstCut(ctx context.Context, c *Caller, out *outcome, v view,
 	p := pager{room: pageRoom(v.MaxTokens)}
 	switch {
 	case v.JQ != "" && reply.Data.Kind() == '"':
-		p.write(api.Text(reply.Data))
+		p.writeString(reply.Data)
 	case v.JQ != "":
 		p.write(string(reply.Data))
 	default:

@@ -23,7 +23,7 @@ func (g *Gateway) with(ctx context.Context, c *Caller, in *api.Input, do func(co
 // onTarget runs do on a server, and again on its successor if a reload replaced
 // it before anything was sent.
 func onTarget[T any](g *Gateway, c *Caller, server, session string, do func(target) (T, error)) (result T, err error) {
-	for range 3 {
+	for {
 		var t target
 		if t, err = g.target(c, server, session); err == nil {
 			result, err = do(t)
@@ -31,8 +31,10 @@ func onTarget[T any](g *Gateway, c *Caller, server, session string, do func(targ
 		if !errors.Is(err, upstream.ErrClosed) {
 			return result, err
 		}
+		if g.closing.Load() {
+			return result, errClosing()
+		}
 	}
-	return result, errClosing()
 }
 
 func errClosing() error { return api.Errorf(api.GatewayUnreachable, "The gateway is shutting down") }
