@@ -178,7 +178,7 @@ func (c *Client) lost(ctx context.Context, err error, mayHaveRun bool) Answer {
 	default:
 		e = api.Errorf(api.GatewayUnreachable, "Cannot reach the gateway: %v", err)
 		if c.Base != "" {
-			e.Suggest("Check the gateway's URL, or start one: mcpgw serve")
+			e.Suggestion = "Check the gateway's URL, or start one: mcpgw serve"
 		}
 	}
 	e.Sent = mayHaveRun

@@ -32,7 +32,7 @@ type seen struct{ Method, Target, Key, Body string }
 
 func mirror(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
-	w.Write(api.Data(seen{r.Method, r.RequestURI, r.Header.Get("Authorization"), string(body)}).Envelope(nil, time.Now()))
+	_, _ = w.Write(api.Data(seen{r.Method, r.RequestURI, r.Header.Get("Authorization"), string(body)}).Envelope(nil, time.Now()))
 }
 
 func overTCP(t *testing.T, h http.HandlerFunc) *client.Client {
@@ -116,7 +116,7 @@ func TestValuesThatCannotTravelAreRefused(t *testing.T) {
 
 func TestAFailureKeepsItsBytesAndExitCode(t *testing.T) {
 	body := api.Reply{Data: []byte(`{"n":9007199254740993}`)}.Envelope(api.Errorf(api.ToolNotFound, "no"), time.Now())
-	answer := inProcess(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(body) }).Do(t.Context(), api.ExecTool, call, nil)
+	answer := inProcess(t, func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(body) }).Do(t.Context(), api.ExecTool, call, nil)
 	if answer.Exit != 15 || string(answer.Body) != string(body) {
 		t.Errorf("got exit %d and %s", answer.Exit, answer.Body)
 	}

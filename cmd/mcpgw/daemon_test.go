@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,6 +87,14 @@ func TestStateLastsAcrossCommandsUntilStop(t *testing.T) {
 		t.Error(a)
 	}
 	u.wantCount(1)
+}
+
+func TestACallLeftRunningWithoutADaemonStillGetsItsResult(t *testing.T) {
+	u, _ := userWithServer(t)
+	u.Run("tools", "exec", "s", "sleep", "--args", `{"ms":1500}`, "--wait", "0", "--call-id", "c", "--no-daemon").OK()
+	if a := u.Run("calls", "get", "c", "--no-daemon").OK(); a.Text() != "slept" {
+		t.Error(a)
+	}
 }
 
 func TestStopLeavesTheGatewayOfAnotherConfig(t *testing.T) {
@@ -309,6 +318,9 @@ func TestASecondSignalWaitsForNoCall(t *testing.T) {
 }
 
 func TestSIGTERMUnderLoadAnswersEveryCallThatWasSent(t *testing.T) {
+	if runtime.GOOS != "linux" {
+		t.Skip("only Linux can close a listener without resetting a caller")
+	}
 	u, s := userWithServer(t)
 	g := u.Serve()
 	var answered atomic.Int64

@@ -320,12 +320,12 @@ func (a *answer) OK() *answer {
 }
 
 // Fails ends the test unless the answer is this error, with its exit code or status.
-func (a *answer) Fails(code api.Code) *api.Error {
+func (a *answer) Fails(code api.Code) api.Error {
 	a.t.Helper()
 	if a.Error == nil || a.Error.Code != code || a.Exit != code.Exit() && a.Status != code.Status() {
 		a.t.Fatalf("want %s from %s", code, a)
 	}
-	return a.Error
+	return *a.Error
 }
 
 // Text joins the text blocks of a tool's result.

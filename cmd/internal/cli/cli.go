@@ -174,7 +174,7 @@ func (a *app) serveMCP() error {
 	ctx, stop := interruptible()
 	defer stop()
 	c, disconnect := a.connect()
-	defer disconnect()
+	defer disconnect(closeLimit)
 	options := mcpserver.Options{Version: a.version, Core: a.mcpTools == "core"}
 	if err := mcpserver.ServeStdio(ctx, c, options, a.stdin, a.stdout); ctx.Err() == nil {
 		a.failOnStderr(err)

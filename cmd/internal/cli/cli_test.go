@@ -41,7 +41,7 @@ func TestAStalledLogReaderBlocksNobodyAndLearnsWhatItMissed(t *testing.T) {
 		logs := newLogBuffer(w)
 		line := append(bytes.Repeat([]byte("x"), 1023), '\n')
 		for range logBacklog/len(line) + 7 {
-			logs.Write(line)
+			_, _ = logs.Write(line)
 		}
 		time.AfterFunc(100*time.Millisecond, func() { w.Close() })
 		got, _ := io.ReadAll(r)
@@ -55,9 +55,9 @@ func TestTheBackgroundLogIsBoundedAndKeepsItsNewestLines(t *testing.T) {
 	dir := t.TempDir()
 	log, chunk := logFile(filepath.Join(dir, "log")), make([]byte, logLimit/4)
 	for range 30 {
-		log.Write(chunk)
+		_, _ = log.Write(chunk)
 	}
-	log.Write([]byte("newest"))
+	_, _ = log.Write([]byte("newest"))
 	files, _ := os.ReadDir(dir)
 	var all []byte
 	for _, file := range files {

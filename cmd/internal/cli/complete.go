@@ -70,7 +70,7 @@ func (a *app) names(list *api.Operation, values api.Values) []string {
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
 	gateway, disconnect := a.connect()
-	defer disconnect()
+	defer disconnect(closeLimit)
 	var envelope struct {
 		Data []string `json:"data"`
 	}

@@ -17,9 +17,10 @@ import (
 )
 
 // connect returns a client of the gateway that the flags select. A fault in the
-// set-up becomes the answer to each of its calls.
-func (a *app) connect() (c *client.Client, disconnect func()) {
-	c, disconnect = new(client.Client), func() {}
+// set-up becomes the answer to each of its calls. If the gateway is in this
+// process, disconnect stops it, with this much patience for what is left running.
+func (a *app) connect() (c *client.Client, disconnect func(patience time.Duration)) {
+	c, disconnect = new(client.Client), func(time.Duration) {}
 	remote, err := a.remote()
 	switch {
 	case err != nil:
@@ -29,7 +30,7 @@ func (a *app) connect() (c *client.Client, disconnect func()) {
 	case a.noDaemon:
 		var h *host
 		if h, err = a.hostInProcess(); err == nil {
-			c.Transport, disconnect = client.InProcess(h.synced(h.handler.Local())), h.closeSoon
+			c.Transport, disconnect = client.InProcess(h.synced(h.handler.Local())), h.closeWithin
 		}
 	default:
 		c.Transport = transport(func(ctx context.Context, _, _ string) (net.Conn, error) { return a.dial(ctx) })

@@ -7,9 +7,8 @@ import (
 )
 
 // stopHandshakes makes a TCP listener ignore new connections, so that its queue
-// can empty. Closing it resets those still queued, whose callers have sent their
-// requests and cannot know that they never ran. An ignored caller tries again, is
-// refused, and so knows.
+// can empty. A caller that is reset in the queue has sent its request, and cannot
+// know that it never ran. One that is ignored tries again, is refused, and so knows.
 func stopHandshakes(l net.Listener) {
 	const flagsOffset, syn = 13, 0x02
 	dropSYN := []unix.SockFilter{

@@ -25,6 +25,7 @@ import (
 const (
 	idleLimit   = 30 * time.Minute // of a background gateway
 	drainLimit  = 25 * time.Second // within the 30 s that Kubernetes allows by default
+	closeLimit  = time.Second      // for servers to exit of their own accord
 	retireLimit = time.Hour        // longer than any call
 )
 
@@ -41,6 +42,7 @@ type host struct {
 	handler  *rest.Handler
 	watcher  *config.Watcher           // nil without a file
 	rejected atomic.Pointer[api.Error] // why the latest edit was not applied
+	serving  sync.WaitGroup            // the loops that accept connections
 	traffic  traffic
 	ending   chan time.Duration // carries the time that calls get to finish
 
@@ -137,16 +139,18 @@ func (h *host) bind() error {
 	}
 	h.socket.release()
 	if h.socket, err = claimSocket(path, !h.background); err == nil {
-		go h.serve(h.private, h.socket)
+		h.serve(h.private, h.socket)
 	}
 	return err
 }
 
 func (h *host) serve(server *http.Server, l net.Listener) {
-	if err := server.Serve(l); !errors.Is(err, net.ErrClosed) && !errors.Is(err, http.ErrServerClosed) {
-		h.log.Error("cannot accept connections", "error", err)
-		h.end(drainLimit)
-	}
+	h.serving.Go(func() {
+		if err := server.Serve(l); !errors.Is(err, net.ErrClosed) {
+			h.log.Error("cannot accept connections", "error", err)
+			h.end(drainLimit)
+		}
+	})
 }
 
 // end makes run return, after giving calls this long to finish.
@@ -176,7 +180,7 @@ func (h *host) run(tcp net.Listener, ready func(socketErr error)) {
 	}
 	ready(h.bind())
 	if tcp != nil {
-		go h.serve(public, tcp)
+		h.serve(public, tcp)
 	}
 	if h.background {
 		go h.endWhenUnused(ctx)
@@ -239,11 +243,9 @@ func (h *host) drain(ctx context.Context, tcp net.Listener, servers ...*http.Ser
 	until(ctx, func() bool { return h.traffic.requests.Load() == 0 })
 	if tcp != nil {
 		stopHandshakes(tcp)
+		closeListener(tcp)
 	}
-	pause(ctx, acceptGrace)
-	if tcp != nil {
-		tcp.Close()
-	}
+	h.serving.Wait()
 	// Shutdown drops a request that is just arriving on a kept-alive connection,
 	// so a busy one first gets the time to be answered with "Connection: close".
 	grace, cancel := context.WithTimeout(ctx, keepAliveGrace)
@@ -267,9 +269,8 @@ func (h *host) close(ctx context.Context) {
 	h.gateway.Close(ctx)
 }
 
-// closeSoon closes a host that no caller waits on.
-func (h *host) closeSoon() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+func (h *host) closeWithin(patience time.Duration) {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	h.close(ctx)
 }

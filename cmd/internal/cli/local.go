@@ -97,7 +97,7 @@ func (a *app) openapiCommand() *cobra.Command {
 		ctx, stop := interruptible()
 		gateway, disconnect := a.connect()
 		answer := gateway.Get(ctx, target.String())
-		disconnect()
+		disconnect(closeLimit)
 		stop()
 		if answer.Exit != 0 || isTerminal(a.stdout) {
 			a.print(answer)

@@ -103,18 +103,24 @@ func example(op *api.Operation) string {
 	return "  mcpgw --demo" + strings.TrimPrefix(op.CommandLine(values), "mcpgw")
 }
 
-func (a *app) send(c *call) client.Answer {
+func (a *app) send(c *call) (answer client.Answer) {
+	gateway, disconnect := a.connect()
+	defer func() {
+		if answer.Exit == 0 && c.values["wait"] != "" { // it may have promised a result to poll for
+			disconnect(retireLimit)
+		} else {
+			disconnect(closeLimit)
+		}
+	}()
 	ctx, stop := interruptible()
 	defer stop()
-	gateway, disconnect := a.connect()
-	defer disconnect()
 	var progress func(api.Progress)
 	if !c.op.ReadOnly && isTerminal(a.stderr) {
 		line := progressLine{terminal: a.stderr}
 		defer line.clear()
 		progress = line.show
 	}
-	answer := gateway.Do(ctx, c.op, c.values, progress)
+	answer = gateway.Do(ctx, c.op, c.values, progress)
 	a.log().Debug("answered", "operation", c.op.ID, "exit", answer.Exit, "bytes", len(answer.Body))
 	return answer
 }

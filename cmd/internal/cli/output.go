@@ -86,7 +86,7 @@ func (a *app) printRaw(answer client.Answer, filtered bool) error {
 		return err
 	}
 	var data struct {
-		api.Page `json:",embed"`
+		api.Page
 		Content  []api.Block    `json:"content"`
 		Contents []api.Contents `json:"contents"`
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -55,7 +56,9 @@ func (a *app) serve(s setup, flags *pflag.FlagSet, noAuth bool) error {
 	var tcp net.Listener
 	var base, greeting string
 	err := h.open(flags, func(cfg *config.Config, options *gateway.Options) (_ string, err error) {
-		if tcp, err = net.Listen("tcp", cfg.Gateway.Listen); err != nil {
+		var plain net.ListenConfig
+		plain.SetMultipathTCP(false) // which takes no socket filter, and stopHandshakes needs one
+		if tcp, err = plain.Listen(context.Background(), "tcp", cfg.Gateway.Listen); err != nil {
 			return "", api.Errorf(api.ConfigInvalid, "Cannot %v", err).Suggest("Choose another address: mcpgw serve --listen 127.0.0.1:7412")
 		}
 		loopback := tcp.Addr().(*net.TCPAddr).IP.IsLoopback()

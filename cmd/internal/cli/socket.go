@@ -122,5 +122,5 @@ func (s *socket) release() {
 		}
 		unlock()
 	}
-	time.AfterFunc(acceptGrace, func() { s.Close() })
+	go closeListener(s.UnixListener)
 }

@@ -4,10 +4,13 @@ package cli
 
 import (
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 const errClosedPipe = syscall.EPIPE
@@ -25,6 +28,17 @@ func checkPrivate(dir string) error {
 		return fmt.Errorf("%s must be a folder of yours with mode 0700", dir)
 	}
 	return nil
+}
+
+// hasQueue reports whether connections are waiting to be accepted.
+func hasQueue(l net.Listener) (waiting bool) {
+	if raw, err := l.(syscall.Conn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { // it fails only once l is closed
+			ready, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+			waiting = ready > 0 || err != nil
+		})
+	}
+	return waiting
 }
 
 // detach keeps cmd from our terminal, our signals and the streams that we

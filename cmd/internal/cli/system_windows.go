@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"net"
 	"os"
 	"os/exec"
 	"syscall"
@@ -14,6 +15,9 @@ func shortTempDir() string { return os.TempDir() }
 
 // checkPrivate relies on the access list that a user's profile folders hand down.
 func checkPrivate(string) error { return nil }
+
+// hasQueue cannot tell here.
+func hasQueue(net.Listener) bool { return false }
 
 // detach keeps cmd from our console and its signals.
 func detach(cmd *exec.Cmd) {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	acceptGrace    = 50 * time.Millisecond  // for connections that are made but not yet accepted
+	dialGrace      = 50 * time.Millisecond  // for connections that are half made
 	keepAliveGrace = 500 * time.Millisecond // for the next request on an open connection
 )
 
@@ -47,6 +47,15 @@ func (t *traffic) watch(server *http.Server) *http.Server {
 
 // active reports whether there was a request since the last time it was asked.
 func (t *traffic) active() bool { return t.seen.Swap(false) || t.requests.Load() > 0 }
+
+// closeListener closes l once its queue is empty, since that resets the connections in it.
+func closeListener(l net.Listener) {
+	time.Sleep(dialGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	until(ctx, func() bool { return !hasQueue(l) })
+	l.Close()
+}
 
 // pause sleeps, and reports false if ctx ends first.
 func pause(ctx context.Context, d time.Duration) bool {
