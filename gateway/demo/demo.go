@@ -38,6 +38,7 @@ func Serve(ctx context.Context, in io.Reader, out io.Writer, version string) err
 		server.WithToolCapabilities(false),
 		server.WithResourceCapabilities(false, false),
 		server.WithPromptCapabilities(false),
+		server.WithCacheHints(0, mcp.CacheScopePublic), // so that its catalog is saved
 		server.WithRecovery(),
 	)
 	conn := newConnection(s, out)
