@@ -106,7 +106,10 @@ func (p *Pool) run(ctx context.Context, q query) (*Session, *exchange, outcome, 
 // Many say so with a status that has other causes too, so the test is whether a
 // ping fails in the same words.
 func (s *Session) forgotten(ctx context.Context, out outcome) bool {
-	suspect := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusGone, http.StatusInternalServerError}
+	suspect := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusGone}
+	if !s.pool.pinned { // this one may pass, and a named session cannot be replaced
+		suspect = append(suspect, http.StatusInternalServerError)
+	}
 	if out.expired || !slices.Contains(suspect, out.status) || out.code() == mcp.METHOD_NOT_FOUND {
 		return out.expired
 	}

@@ -236,7 +236,7 @@ func (k *skimmer) object(text []byte) int {
 				}
 			}
 		}
-		if k.depth == 1 && c > ' ' && len(k.word) < longestWord {
+		if k.depth == 1 && (c > ' ' || k.lex.inString) && len(k.word) < longestWord {
 			k.word = append(k.word, c)
 		}
 	}
