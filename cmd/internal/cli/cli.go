@@ -41,14 +41,16 @@ type app struct {
 // Main runs the command in argv, and returns the exit status.
 func Main(version string, argv []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	a := &app{version: version, stdin: stdin, stdout: stdout, stderr: stderr, started: time.Now()}
-	if len(argv) > 1 {
-		if run := a.childMode(argv[1], argv[2:]); run != nil {
-			if err := run(); err != nil {
-				fmt.Fprintln(stderr, err)
-				return 1
-			}
-			return 0
+	run := a.reaper(argv)
+	if run == nil && len(argv) > 1 {
+		run = a.childMode(argv[1], argv[2:])
+	}
+	if run != nil {
+		if err := run(); err != nil {
+			fmt.Fprintln(stderr, err)
+			return 1
 		}
+		return a.exit
 	}
 	postponeCollector()
 	// A closed pipe now fails a write, rather than ending the program with its servers running.

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"net/url"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -69,7 +70,7 @@ func (a *app) serve(s setup, flags *pflag.FlagSet, noAuth bool) error {
 			h.log.Warn("anyone who can reach this address can run every tool", "address", cfg.Gateway.Listen)
 		}
 		if options.Keyless = noAuth || s.Demo && loopback; !options.Keyless && cfg.Gateway.Keys == nil {
-			options.Key, err = config.DefaultKey(s.Home)
+			options.Key, err = serveKey(s.Home)
 		}
 		base = baseURL(tcp.Addr().String())
 		greeting = banner(a.version, base, cmp.Or(cfg.Gateway.PublicURL, base), *options)
@@ -89,6 +90,16 @@ func (a *app) serve(s setup, flags *pflag.FlagSet, noAuth bool) error {
 		}
 	})
 	return nil
+}
+
+// serveKey returns the key of a gateway whose config has none. The image sets
+// MCPGW_REQUIRE_KEY, since a key generated in a container is one that no caller has.
+func serveKey(home string) (string, error) {
+	if envKey() == "" && os.Getenv("MCPGW_REQUIRE_KEY") != "" {
+		return "", api.Errorf(api.ConfigInvalid, "The gateway has no key, and MCPGW_REQUIRE_KEY forbids generating one").
+			Suggest("Set MCPGW_KEY, or list keys under gateway.keys in the config")
+	}
+	return config.DefaultKey(home)
 }
 
 // baseURL returns the URL at which this machine reaches a listener.

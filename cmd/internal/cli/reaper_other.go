@@ -1,0 +1,5 @@
+//go:build !linux
+
+package cli
+
+func (*app) reaper([]string) func() error { return nil }
