@@ -236,13 +236,13 @@ func TestWhatOneReplicaStartsTheOtherContinues(t *testing.T) {
 
 	// Pages, from each in turn.
 	page := a.Do("POST", "/servers/s/tools/bytes/exec?maxTokens=200", `{"n":5000}`).OK()
-	text := dataOf[api.Page](page).Text
+	pages := []string{dataOf[api.Page](page).Text}
 	for turn := 1; page.Metadata.Next != ""; turn++ {
 		page = c.replicas[turn%2].Do("GET", c.route(page.Metadata.Next), "").OK()
-		text += dataOf[api.Page](page).Text
+		pages = append(pages, dataOf[api.Page](page).Text)
 	}
-	if text != strings.Repeat("x", 5000) {
-		t.Errorf("the pages hold %d bytes", len(text))
+	if text := strings.Join(pages, ""); len(pages) < 2 || text != strings.Repeat("x", 5000) {
+		t.Errorf("%d pages hold %d bytes", len(pages), len(text))
 	}
 	c.wantRuns("bytes", 1)
 

@@ -88,7 +88,7 @@ func (f file) save(dir string) error {
 
 // manuals returns the files that every archive has beside the binary.
 func manuals(checkout fs.FS) (files []file, err error) {
-	for _, pattern := range []string{"README.md", "LICENSE*", "docs/*.*"} {
+	for _, pattern := range []string{"README.md", "LICENSE*", "docs/*.md", "docs/images/*"} {
 		names, _ := fs.Glob(checkout, pattern) // it fails only for a bad pattern
 		for _, name := range names {
 			data, err := fs.ReadFile(checkout, name)
