@@ -185,14 +185,16 @@ func TestImportedServersMeanWhatTheyDid(t *testing.T) {
 
 	s, err := FindOrNew("")
 	b.ok(err)
+	named, err := s.Import(b.home, code.Path)
+	b.ok(err)
 	report, err := s.Import(b.home, "")
 	b.ok(err)
 	var outcomes []string
-	for _, r := range report.Servers {
+	for _, r := range append(named.Servers, report.Servers...) {
 		outcomes = append(outcomes, fmt.Sprint(r.Name, " ", r.Status, " ", r.Reason != ""))
 	}
 	b.equal(outcomes, []string{
-		"local imported false", "asks imported true", "local skipped true", "bad failed true",
+		"local imported false", "asks imported true", " skipped true", "local skipped true", "bad failed true",
 		"self skipped true", " failed true", "cline imported false",
 	})
 	b.equal(report.Path, filepath.Join(b.user, ".mcp-cli", "config.json"))

@@ -31,15 +31,22 @@ const (
 )
 
 // Import copies the servers of another client's file, or if file is empty, of
-// every client that it finds. It creates our file if need be, and never writes
+// every client of the user's that it finds. It creates our file if need be, and never writes
 // the value of a reference.
 func (s Source) Import(home, file string) (Imported, error) {
 	report := Imported{Servers: []ImportedServer{}}
 	files := []string{file}
 	if file == "" {
 		files = clientFiles()
+		// What is imported may run, and a cloned repository can hold these.
+		for _, path := range existing(os.Getwd, ".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json") {
+			if !slices.Contains(files, path) {
+				report.Servers = append(report.Servers, ImportedServer{From: path, Status: skipped,
+					Reason: "it is a project's file; read it, then run: mcpgw servers import " + api.ShellQuote(path)})
+			}
+		}
 	}
-	if len(files) == 0 {
+	if len(files)+len(report.Servers) == 0 {
 		return report, api.Errorf(api.ConfigNotFound, "Found no config of Claude Desktop, Claude Code, Cursor, VS Code or Cline").
 			Suggest("Try: mcpgw servers import FILE")
 	}
@@ -73,18 +80,22 @@ func (s Source) Import(home, file string) (Imported, error) {
 	return report, err
 }
 
-// clientFiles returns the files of other clients that exist: this project's, then
-// the user's.
-func clientFiles() (files []string) {
-	look := func(folder func() (string, error), paths ...string) {
-		dir, err := folder()
-		for _, path := range paths {
-			if path = filepath.Join(dir, path); err == nil && exists(path) && !slices.Contains(files, path) {
-				files = append(files, path)
-			}
+// existing returns those of the paths in a folder that exist.
+func existing(folder func() (string, error), paths ...string) (files []string) {
+	dir, err := folder()
+	for _, path := range paths {
+		if path = filepath.Join(dir, path); err == nil && exists(path) {
+			files = append(files, path)
 		}
 	}
-	look(os.Getwd, ".mcp.json", ".cursor/mcp.json", ".vscode/mcp.json")
+	return files
+}
+
+// clientFiles returns the user's own files of other clients.
+func clientFiles() (files []string) {
+	look := func(folder func() (string, error), paths ...string) {
+		files = append(files, existing(folder, paths...)...)
+	}
 	look(os.UserConfigDir, "Claude/claude_desktop_config.json")
 	look(os.UserHomeDir, ".claude.json", ".cursor/mcp.json", ".cline/data/settings/cline_mcp_settings.json")
 	for _, editor := range []string{"Code", "Code - Insiders", "VSCodium", "Cursor"} {

@@ -100,6 +100,10 @@ func (s Source) Identity() (string, error) {
 	}
 	var names []string
 	for _, s := range settings(new(reader), new(Config)) {
+		// How a gateway listens and logs is nothing to a command that calls it.
+		if s.section == "gateway" && s.key != "store" || s.key == "logLevel" {
+			continue
+		}
 		names = append(names, s.variable)
 	}
 	data, _ := readFile(path) // Load reports a file that cannot be read
