@@ -83,6 +83,18 @@ func (o *Operation) CommandLine(values Values) string {
 	return strings.Join(words, " ")
 }
 
+// Help returns the suggestion for a request whose parameters are wrong.
+func (o *Operation) Help() string {
+	command := o.Command
+	switch o {
+	case Exec, ExecByGet:
+		command = ExecTool.Command
+	case FindToolSchema:
+		command = GetToolSchema.Command
+	}
+	return "Try: mcpgw " + command + " --help (GET /openapi.json)"
+}
+
 // Flag returns the flag of a parameter: maxTokens is max-tokens.
 func Flag(param string) string {
 	var flag strings.Builder

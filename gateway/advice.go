@@ -94,10 +94,8 @@ func (c *Caller) manual(op *api.Operation) string {
 	switch {
 	case c != nil && c.link != nil:
 		return "Try: " + c.Base + "/"
-	case op == api.Exec || op == api.ExecByGet:
-		op = api.ExecTool
-	case op == nil || op.Command == "":
+	case op == nil:
 		return "Try: mcpgw --help (GET /llms.txt)"
 	}
-	return "Try: mcpgw " + op.Command + " --help (GET /openapi.json)"
+	return op.Help()
 }

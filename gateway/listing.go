@@ -68,7 +68,7 @@ func (be *backend) newListing(items []jsontext.Value) *listing {
 			e.id = cmp.Or(e.uri, e.Name)
 		}
 		if e.id == "" || seen[e.id] {
-			be.upstream.Logf("skipped a definition whose name is missing or repeated: %.200s", raw)
+			be.upstream.Logf("skipped a definition whose name is missing or repeated: %s", raw)
 			continue
 		}
 		be.setChecker(e)

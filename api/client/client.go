@@ -123,7 +123,7 @@ func check(op *api.Operation, values api.Values) error {
 		}
 	}
 	if violations != nil {
-		return api.Invalid(api.ValidationError, violations...)
+		return api.Invalid(api.ValidationError, violations...).Suggest(op.Help())
 	}
 	return nil
 }

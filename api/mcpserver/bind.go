@@ -3,7 +3,6 @@ package mcpserver
 import (
 	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpgw/api"
@@ -11,8 +10,8 @@ import (
 
 const defaultMaxTokens = "5000"
 
-// bind turns a tool's arguments into its operation's values. It reports every
-// problem at once, like the gateway.
+// bind turns a tool's arguments into its operation's values. It refuses what
+// values cannot carry to the gateway, in the gateway's words.
 func bind(op *api.Operation, arguments jsontext.Value) (api.Values, error) {
 	if kind := arguments.Kind(); len(arguments) > 0 && kind != '{' && kind != 'n' {
 		return nil, api.Errorf(api.ValidationError, "Invalid input: the arguments must be a JSON object")
@@ -50,7 +49,7 @@ func bind(op *api.Operation, arguments jsontext.Value) (api.Values, error) {
 		}
 	}
 	if violations != nil {
-		return nil, api.Invalid(api.ValidationError, violations...)
+		return nil, api.Invalid(api.ValidationError, violations...).Suggest(op.Help())
 	}
 
 	// A page alone keeps the size that the result was paged with.
@@ -63,18 +62,13 @@ func bind(op *api.Operation, arguments jsontext.Value) (api.Values, error) {
 	return values, nil
 }
 
-// text returns a parameter's checked text. Models often put an object or an
-// array into a string, which can mean nothing else where the schema wants one.
-func text(p *api.Param, v jsontext.Value) (text string, err error) {
+// text returns a parameter's text, which the gateway checks. Models often put an object
+// or an array into a string, which can mean nothing else where the schema wants one.
+func text(p *api.Param, v jsontext.Value) (string, error) {
 	if p.Kind.IsJSON() && v.Kind() == '"' {
-		err = json.Unmarshal(v, &text)
-	} else {
-		text, err = p.Text(v)
+		return api.Text(v), nil
 	}
-	if err != nil {
-		return "", err
-	}
-	return text, p.Set(new(api.Input), text)
+	return p.Text(v)
 }
 
 func unknown(op *api.Operation) string {
@@ -85,7 +79,7 @@ func unknown(op *api.Operation) string {
 		}
 	}
 	if names == nil {
-		return "is not a parameter; there are none"
+		return "is unknown; this operation has no such parameter"
 	}
-	return "is not a parameter; there are " + strings.Join(names, ", ")
+	return "is unknown; the parameters are " + strings.Join(names, ", ")
 }

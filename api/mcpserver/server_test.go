@@ -143,9 +143,9 @@ func TestArgumentsReachTheGatewayAsGiven(t *testing.T) {
 		{"servers-list", `null`, "/servers"},
 		{"servers-list", `[]`, invalid + "the arguments must be a JSON object"},
 		{"tools-exec", `{"server":"s","tool":"t","tool":"u"}`, invalid + "tool: is given more than once"},
-		{"tools-exec", `{"server":7,"tool":null,"args":"{"}`, invalid + "server: must be a string; tool: is required; args: is malformed JSON"},
-		{"tools-exec", `{"server":"s","tool":"t","keepMedia":false}`, invalid + "keepMedia: is not a parameter"},
-		{"servers-info", `{"Server":"s"}`, invalid + "Server: is not a parameter; there are server; server: is required"},
+		{"tools-exec", `{"server":7,"tool":null,"args":"{"}`, invalid + "server: must be a string; tool: is required"},
+		{"tools-exec", `{"server":"s","tool":"t","keepMedia":false}`, invalid + "keepMedia: is unknown"},
+		{"servers-info", `{"Server":"s"}`, invalid + "Server: is unknown; the parameters are server; server: is required"},
 		{"links-create", `{}`, "-32602"},
 		{"servers-add", `{}`, "-32602"},
 	} {
