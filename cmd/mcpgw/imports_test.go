@@ -1,0 +1,43 @@
+package main_test
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestImportsPointOneWay(t *testing.T) {
+	t.Parallel()
+	const viper, mcpClient = "github.com/spf13/viper", "github.com/mark3labs/mcp-go/client/transport"
+	allowed := map[string][]string{
+		"api/client":             {"api"},
+		"api/mcpserver":          {"api", "api/client"},
+		"api/rest":               {"api", "gateway", "openapi"},
+		"config":                 {"api", viper},
+		"gateway":                {"api", "config", "gateway/jq", "gateway/schema", "gateway/search", "gateway/store", "gateway/upstream", "gateway/upstream/oauth"},
+		"gateway/schema":         {"api"},
+		"gateway/store":          {"api"},
+		"gateway/upstream":       {"api", "config"},
+		"gateway/upstream/oauth": {"api", "config", mcpClient},
+		"openapi":                {"api"},
+	}
+	out, err := exec.Command("go", "list", "-f", `{{if .GoFiles}}{{.ImportPath}} {{len .Doc}} {{join .Imports " "}}{{end}}`, "mcpgw/...").Output()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(out)) {
+		fields := strings.Fields(line)
+		pkg := strings.TrimPrefix(fields[0], "mcpgw/")
+		if fields[1] == "0" {
+			t.Errorf("%s has no package comment", pkg)
+		}
+		for _, path := range fields[2:] {
+			name, ours := strings.CutPrefix(path, "mcpgw/")
+			guarded := ours && !strings.HasPrefix(pkg, "cmd/") || path == viper || strings.HasPrefix(path, "github.com/mark3labs/mcp-go/client")
+			if guarded && !slices.Contains(allowed[pkg], name) {
+				t.Errorf("%s may not import %s", pkg, name)
+			}
+		}
+	}
+}
