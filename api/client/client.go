@@ -13,6 +13,7 @@ import (
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -52,7 +53,7 @@ func (c *Client) Do(ctx context.Context, op *api.Operation, values api.Values, p
 	if progress != nil {
 		accept = eventStream + ", " + accept
 	}
-	resp, err := c.send(ctx, op.Method, op.Target(values), body(op, values), accept)
+	resp, err := c.send(ctx, op.Method, op.Target(values), body(op, values), accept, routable(values))
 	if err != nil {
 		return c.lost(ctx, err, !op.ReadOnly && !unsent(err))
 	}
@@ -67,7 +68,7 @@ func (c *Client) Do(ctx context.Context, op *api.Operation, values api.Values, p
 // Get fetches a document that is served outside the envelope, such as a spec.
 // The answer's body is that document if Exit is 0, and else an envelope.
 func (c *Client) Get(ctx context.Context, target string) Answer {
-	resp, err := c.send(ctx, http.MethodGet, target, nil, "*/*")
+	resp, err := c.send(ctx, http.MethodGet, target, nil, "*/*", "")
 	if err != nil {
 		return c.lost(ctx, err, false)
 	}
@@ -91,7 +92,7 @@ func (c *Client) base() string {
 	return strings.TrimRight(c.Base, "/")
 }
 
-func (c *Client) send(ctx context.Context, method, target string, body []byte, accept string) (*http.Response, error) {
+func (c *Client) send(ctx context.Context, method, target string, body []byte, accept, session string) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, c.base()+target, bytes.NewReader(body))
 	if err != nil {
 		return nil, api.Errorf(api.ValidationError, "The gateway's URL is malformed: %v", errors.Unwrap(err))
@@ -100,6 +101,9 @@ func (c *Client) send(ctx context.Context, method, target string, body []byte, a
 	if len(body) > 0 {
 		req.Header.Set("Content-Type", "application/json")
 	}
+	if session != "" {
+		req.Header.Set(api.SessionHeader, session)
+	}
 	if c.Key != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Key)
 	}
@@ -107,6 +111,15 @@ func (c *Client) send(ctx context.Context, method, target string, body []byte, a
 		return http.DefaultTransport.RoundTrip(req)
 	}
 	return c.Transport.RoundTrip(req)
+}
+
+// routable returns the session to repeat in a header, for a router that reads no
+// body. It leaves out a name that a header might not carry unchanged.
+func routable(values api.Values) string {
+	if session := values["session"]; len(session) <= 200 && session == url.QueryEscape(session) {
+		return session
+	}
+	return ""
 }
 
 // check refuses the few bad values that a request cannot carry to the gateway.

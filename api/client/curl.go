@@ -25,6 +25,9 @@ func (c *Client) Curl(op *api.Operation, values api.Values, options ...string) (
 		words = append(words, "--path-as-is")
 	}
 	words = append(append(words, api.ShellQuote(c.base()+target)), options...)
+	if session := routable(values); session != "" {
+		words = append(words, "-H", api.ShellQuote(api.SessionHeader+": "+session))
+	}
 
 	data := jsontext.Value(body(op, values))
 	if len(data) == 0 {

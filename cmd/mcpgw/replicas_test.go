@@ -301,8 +301,8 @@ func TestTheRouterKeepsSessionsOnTheirReplicasAndSpreadsTheRest(t *testing.T) {
 	names := []string{"alpha", "beta", "gamma", "delta"}
 	for _, name := range names {
 		c.operator.Run("sessions", "open", name).OK()
-		c.operator.Run("tools", "exec", "s", "set", "--args", `{"value":"`+name+`"}`, "--session", name).OK()
-		link := dataOf[api.Link](c.Do("POST", "/links", `{"allow":["get"],"session":"`+name+`"}`, "Mcpgw-Session: "+name).OK())
+		c.operator.Run("tools", "exec", "s", "set", "value="+name, "--session", name).OK()
+		link := dataOf[api.Link](c.operator.Run("links", "create", "--allow", "get", "--session", name).OK())
 		for n := range 2 { // taking turns, one of the two would miss
 			if a := c.Do("POST", "/exec", `{"tool":"get"}`, "Mcpgw-Session: "+name); a.Text() != name {
 				t.Errorf("want %s from %s", name, a)
