@@ -23,6 +23,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # The linter does not know this tag option of the JSON library yet.
+      - linters: [staticcheck]
+        text: "unknown `embed` tag option"
     paths:
       - .ci
 formatters:
