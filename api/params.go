@@ -179,8 +179,8 @@ func parseName(s string) (string, error) {
 	return s, nil
 }
 
-// parseQuery bounds the work that one search can ask for.
-func parseQuery(s string) (string, error) {
+// parseBounded bounds the work that a search asks for, and what a link stores.
+func parseBounded(s string) (string, error) {
 	const longest = 8192
 	if len(s) > longest {
 		return "", fmt.Errorf("must be at most %d bytes", longest)
@@ -248,6 +248,9 @@ func CheckJSON(v jsontext.Value, kind jsontext.Kind) error {
 }
 
 func parseStrings(s string) (list []string, err error) {
+	if _, err := parseBounded(s); err != nil {
+		return nil, err
+	}
 	if json.Unmarshal([]byte(s), &list) != nil {
 		return nil, errors.New("must be an array of strings")
 	}

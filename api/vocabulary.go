@@ -28,7 +28,7 @@ var (
 		parseText, func(in *Input) *string { return &in.URI })
 	query = bound(Param{Name: "q", Example: "add two numbers",
 		Doc: "What you want to do, in your own words."},
-		parseQuery, func(in *Input) *string { return &in.Query })
+		parseBounded, func(in *Input) *string { return &in.Query })
 	level = bound(Param{Name: "level", Enum: []string{string(Names), string(Brief), string(Full)},
 		Doc: "Names alone (the default), one sentence each, or whole definitions."},
 		parseText, func(in *Input) *Level { return &in.Level })

@@ -18,6 +18,13 @@ import (
 	"mcpgw/gateway/upstream"
 )
 
+const (
+	// maxDerived bounds a step's argsFrom, each of which copies the arguments and runs jq.
+	maxDerived = 64
+	// maxViolations bounds the faults that one refusal lists.
+	maxViolations = 200
+)
+
 // Batch runs several tools in order.
 func (g *Gateway) Batch(ctx context.Context, c *Caller, in *api.Input) (api.Reply, error) {
 	steps, err := g.readSteps(in)
@@ -31,7 +38,6 @@ func (g *Gateway) Batch(ctx context.Context, c *Caller, in *api.Input) (api.Repl
 	out := outcome{Call: c.newRecord(kindBatch, in)}
 	out.Tool = "(batch)"
 	if in.CallID != "" {
-		out.Fingerprint = digest([]byte(in.Server), canonical(in.Steps), api.Marshal(in.Transactional))
 		return g.once(ctx, c, out.Call, in, time.Time{}, func(ctx context.Context, j *job) (jsontext.Value, error) {
 			return b.run(ctx, j.report)
 		})
@@ -49,7 +55,9 @@ func (g *Gateway) readSteps(in *api.Input) ([]api.Step, error) {
 	var steps []api.Step
 	var violations []api.Violation
 	refuse := func(field, format string, args ...any) {
-		violations = append(violations, api.Violation{Path: fmt.Sprintf("operations/%d%s", len(steps), field), Message: fmt.Sprintf(format, args...)})
+		if len(violations) < maxViolations {
+			violations = append(violations, api.Violation{Path: fmt.Sprintf("operations/%d%.200s", len(steps), field), Message: fmt.Sprintf(format, args...)})
+		}
 	}
 	for _, raw := range api.Members(in.Steps) {
 		if most := g.limits().MaxBatch; len(steps) == most {
@@ -97,6 +105,10 @@ func readStep(raw jsontext.Value, refuse func(field, format string, args ...any)
 	}
 	if step.Tool == "" {
 		refuse("/tool", "is required")
+	}
+	if len(step.ArgsFrom) > maxDerived {
+		refuse("/argsFrom", "must have at most %d arguments", maxDerived)
+		return step
 	}
 	for _, name := range slices.Sorted(maps.Keys(step.ArgsFrom)) {
 		if err := checkJQ(cmp.Or(step.ArgsFrom[name], " ")); err != nil {

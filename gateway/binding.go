@@ -72,6 +72,11 @@ func (b *binding) state() api.ServerState {
 	return state
 }
 
+func (b *binding) alive() bool {
+	state := b.state()
+	return state == api.Ready || state == api.Starting
+}
+
 // known returns the catalog at hand, or nil.
 func (b *binding) known() *catalog {
 	if own := b.own.Load(); own != nil && (own.private || b.state() == api.Ready) {
@@ -105,7 +110,7 @@ func (b *binding) started(ctx context.Context) (*catalog, error) {
 }
 
 func (b *binding) startToList() {
-	if state := b.state(); state == api.Stopped || state == api.Failed {
+	if !b.alive() {
 		b.kept.Store(false)
 		b.renewal()
 	}

@@ -31,6 +31,7 @@ type call struct {
 	timeout time.Duration
 	started time.Time
 	clock   atomic.Pointer[clock]
+	job     atomic.Pointer[job] // once set, it gets the progress
 }
 
 // clock ends a context when a call has been silent for too long.
@@ -53,9 +54,13 @@ func (x *call) onProgress(p api.Progress) {
 	if c := x.clock.Load(); c.timer.Stop() {
 		c.timer.Reset(min(x.timeout, time.Until(c.limit)))
 	}
-	if x.progress != nil {
+	report := x.progress
+	if j := x.job.Load(); j != nil {
+		report = j.report
+	}
+	if report != nil {
 		p.Message = x.g.Mask(p.Message)
-		x.progress(p)
+		report(p)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"math"
 	"slices"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -20,9 +21,10 @@ type Caller struct {
 	Traceparent string
 	Progress    func(api.Progress) // may be nil; must not block
 
-	key   *key
-	link  *store.Link // nil unless the request came under a link
-	owner string      // whose stored calls it sees
+	key      *key
+	link     *store.Link // nil unless the request came under a link
+	deadline time.Time   // under a link, when it stops waiting for servers
+	owner    string      // whose stored calls it sees
 }
 
 // key is a set of rights.

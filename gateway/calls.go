@@ -25,15 +25,15 @@ func deadlineOf(in *api.Input) time.Time {
 // once runs work under the record's id, unless a call has that id already, and
 // waits for whichever it is.
 func (g *Gateway) once(ctx context.Context, c *Caller, r record, in *api.Input, deadline time.Time, work func(context.Context, *job) (jsontext.Value, error)) (api.Reply, error) {
-	r.ID = cmp.Or(r.ID, newID())
+	r.ID, r.Fingerprint = cmp.Or(r.ID, newID()), fingerprint(in)
 	for {
 		j, prior, err := g.claim(ctx, r)
 		switch {
 		case err != nil:
 			return api.Reply{}, err
 		case j != nil:
-			g.launch(j, func(ctx context.Context) (jsontext.Value, error) { return work(ctx, j) })
-		case prior.Fingerprint != r.Fingerprint && prior.Fingerprint != "":
+			g.launch(j, in, func(ctx context.Context) (jsontext.Value, error) { return work(ctx, j) })
+		case prior.Fingerprint != r.Fingerprint:
 			return api.Reply{}, api.Errorf(api.CallConflict, "Call id '%s' was used with another server, tool or arguments", r.ID).
 				Suggest("Choose a new callId for a new call")
 		}
@@ -54,7 +54,7 @@ type watch struct {
 }
 
 func (g *Gateway) watch(c *Caller, id string) *watch {
-	return &watch{g: g, caller: c, ref: store.Ref{Owner: c.owner, ID: id}}
+	return &watch{g: g, caller: c, ref: c.ref(id)}
 }
 
 // look returns the call as it stands. The channel is nil unless it runs here.
@@ -121,9 +121,14 @@ func (w *watch) answer(ctx context.Context, in *api.Input, deadline time.Time, d
 	if err != nil {
 		return api.Reply{}, err
 	}
-	if out.State.Over() {
-		if err := w.g.stillAllowed(w.caller, &out); err != nil {
+	if done(&out.Call) {
+		if err := w.caller.stillAllowed(&out); err != nil {
 			return api.Reply{}, err
+		}
+	}
+	if out.State.Over() {
+		if w.job != nil {
+			w.job.delivered.Store(true)
 		}
 		return w.g.present(ctx, w.caller, &out, in)
 	}
@@ -134,10 +139,8 @@ func (w *watch) answer(ctx context.Context, in *api.Input, deadline time.Time, d
 		return reply, api.Errorf(api.InputRequired, "Server '%s' asks: %.300s", out.Server, api.Text(api.Member(question(&out.Call), "message"))).
 			Suggest(w.caller.suggest(api.AnswerCall, api.Values{"id": out.ID, "action": "accept", "content": "JSON"})).AfterSending()
 	}
-	if w.job != nil {
-		w.job.mu.Lock()
-		w.job.polled = true
-		w.job.mu.Unlock()
+	if w.job != nil && !w.job.expectPoll() {
+		return w.answer(ctx, in, time.Time{}, done)
 	}
 	out.State, out.Requests = api.CallRunning, nil
 	poll := viewOf(in).values(out.ID)
@@ -149,9 +152,12 @@ func (w *watch) answer(ctx context.Context, in *api.Input, deadline time.Time, d
 }
 
 // stillAllowed refuses a stored result to a key that has lost the right to make its call.
-func (g *Gateway) stillAllowed(c *Caller, out *outcome) error {
-	if out.stored && (out.Server != "" && !c.reaches(out.Server) || out.Kind == kindTool && !c.key.Tools.Allows(out.Tool)) {
-		return api.Errorf(api.PermissionDenied, "The key may no longer make call '%s'", out.ID)
+func (c *Caller) stillAllowed(out *outcome) error {
+	lost := out.Server != "" && !c.reaches(out.Server) ||
+		out.Kind == kindTool && !c.key.Tools.Allows(out.Tool) ||
+		out.Kind == kindResource && c.key.toolsOnly()
+	if out.stored && lost {
+		return api.Errorf(api.PermissionDenied, "The key may no longer make call '%s'", out.ID).AfterSending()
 	}
 	return nil
 }
@@ -173,7 +179,7 @@ func (g *Gateway) GetCall(ctx context.Context, c *Caller, in *api.Input) (api.Re
 	if err := checkJQ(in.JQ); err != nil {
 		return api.Reply{}, err
 	}
-	ref := store.Ref{Owner: c.owner, ID: in.CallID}
+	ref := c.ref(in.CallID)
 	reply, err := g.await(ctx, c, ref, nil, in, cmp.Or(deadlineOf(in), time.Now()))
 	if api.Is(err, api.CallNotFound) {
 		if refused, _ := g.store.Call(ctx, refusalOf(ref)); refused != nil && refused.Error != nil {
@@ -221,7 +227,7 @@ func (g *Gateway) AnswerCall(ctx context.Context, c *Caller, in *api.Input) (api
 		return api.Reply{}, api.Errorf(api.CallConflict, "Call '%s' is not waiting for input; its state is %s", out.ID, out.State).
 			Suggest(c.suggest(api.GetCall, api.Values{"id": out.ID}))
 	}
-	if err := g.stillAllowed(c, &out); err != nil {
+	if err := c.stillAllowed(&out); err != nil {
 		return api.Reply{}, err
 	}
 	a := answer{Asked: out.Ended, Action: in.Action}

@@ -18,7 +18,7 @@ func (c *Caller) contentURL(id string, n int) string {
 func (g *Gateway) Content(ctx context.Context, c *Caller, id string, n int) (data []byte, mimeType string, err error) {
 	out, _, err := g.watch(c, id).look(ctx)
 	if err == nil {
-		err = g.stillAllowed(c, &out)
+		err = c.stillAllowed(&out)
 	}
 	if err == nil && out.State.Over() {
 		err = g.loadResult(ctx, &out)

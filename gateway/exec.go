@@ -38,6 +38,7 @@ func (g *Gateway) exec(ctx context.Context, x *call) (reply api.Reply, err error
 	}
 	out.Server, x.progress = in.Server, c.Progress
 	result, err := x.send(ctx)
+	in.Args, in.TextArgs = x.request.Args, nil // spelled out, in case the call comes to be stored
 	for err == nil && result.Question != nil {
 		if j := g.hold(ctx, x, out.Call, result); j != nil {
 			return g.await(ctx, c, j.ref, j, in, time.Time{})
@@ -62,13 +63,14 @@ func (g *Gateway) resolve(ctx context.Context, c *Caller, in *api.Input) (err er
 // hold hands a plain call that met a question over to a job. It returns nil if
 // the store cannot take it.
 func (g *Gateway) hold(ctx context.Context, x *call, record record, asked upstream.Result) *job {
-	record.ID = newID()
+	record.ID, record.Fingerprint = newID(), fingerprint(x.in)
 	j, _, err := g.claim(ctx, record)
 	if err != nil {
 		g.opts.Logger.Warn("declining a server's question, since the call cannot be stored", "server", record.Server, "error", err)
 		return nil
 	}
-	g.launch(j, func(ctx context.Context) (jsontext.Value, error) { return j.converse(ctx, x, asked, nil) })
+	x.job.Store(j)
+	g.launch(j, x.in, func(ctx context.Context) (jsontext.Value, error) { return j.converse(ctx, x, asked, nil) })
 	return j
 }
 
@@ -76,13 +78,23 @@ func (g *Gateway) hold(ctx context.Context, x *call, record record, asked upstre
 func (g *Gateway) execStored(ctx context.Context, x *call) (api.Reply, error) {
 	c, in := x.caller, x.in
 	deadline := deadlineOf(in)
+	var spelling string
+	if in.CallID != "" && (in.Server == "" || len(in.TextArgs) > 0) {
+		// Spelling out needs the server, which may be gone by the time a call is repeated.
+		spelling = fingerprint(in)
+		if prior, _ := g.store.Call(ctx, c.ref(in.CallID)); prior != nil && prior.Spelling == spelling {
+			if reply, err := g.await(ctx, c, prior.Ref, nil, in, deadline); !api.Is(err, api.CallNotFound) {
+				return reply, err
+			}
+		}
+	}
 	if err := g.spellOut(ctx, c, in, deadline); err != nil {
 		return api.Reply{Notes: api.Notes{Server: in.Server}}, err
 	}
 	record := c.newRecord(kindTool, in)
-	record.Fingerprint = digest([]byte(in.Server), []byte(in.Tool), canonical(in.Args))
+	record.Spelling = spelling
 	return g.once(ctx, c, record, in, deadline, func(ctx context.Context, j *job) (jsontext.Value, error) {
-		x.progress = j.report
+		x.job.Store(j)
 		result, err := x.send(ctx)
 		return j.converse(ctx, x, result, err)
 	})
@@ -113,6 +125,12 @@ func (g *Gateway) spellOut(ctx context.Context, c *Caller, in *api.Input, deadli
 		return api.Reply{}, err
 	})
 	return err
+}
+
+// fingerprint identifies the tool call, batch or read that in asks for.
+func fingerprint(in *api.Input) string {
+	return digest([]byte(in.Server), []byte(in.Tool), []byte(in.URI),
+		canonical(in.Args), api.Marshal(in.TextArgs), canonical(in.Steps), api.Marshal(in.Transactional))
 }
 
 // canonical returns a form of v that neither spacing nor the order of keys changes.

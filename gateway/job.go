@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	// questionLife is how long a call is held for an answer.
+	// questionLife is how long a call is held for an answer, and how long news
+	// that the store cannot keep with the call is held for a poll.
 	questionLife = 10 * time.Minute
 	// pollInterval is how often replicas look in the store for each other's news.
 	pollInterval = 100 * time.Millisecond
@@ -34,13 +36,15 @@ type job struct {
 	cancel  context.CancelFunc
 	answers chan answer
 
-	saving sync.Mutex // orders writes to the store
+	saving    sync.Mutex  // orders writes to the store
+	delivered atomic.Bool // a caller has seen how it ended
 
 	mu      sync.Mutex
 	outcome outcome
 	changed chan struct{} // closed and replaced at each change
 	unsaved bool          // the store lacks the latest progress
 	polled  bool          // a caller was told to poll
+	refused bool          // it ended unsent, and its id is being freed
 }
 
 // answer is a caller's answer to the question that was asked at a given time.
@@ -127,10 +131,14 @@ func (g *Gateway) claim(ctx context.Context, r record) (*job, *record, error) {
 	return j, nil, nil
 }
 
-// launch runs a claimed job.
-func (g *Gateway) launch(j *job, work func(context.Context) (jsontext.Value, error)) {
+// launch runs a claimed job. Its input outlives the request, so it counts
+// against maxBufferedBytes in its own right.
+func (g *Gateway) launch(j *job, in *api.Input, work func(context.Context) (jsontext.Value, error)) {
+	size := int64(len(in.Args) + len(in.Steps))
+	g.host.Bytes.Force(size)
 	go func() {
 		defer g.background.Done()
+		defer g.host.Bytes.Give(size)
 		defer j.cancel()
 		j.finish(work(j.ctx))
 		g.jobs.mu.Lock()
@@ -188,6 +196,15 @@ func (j *job) look() (outcome, <-chan struct{}) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.outcome, j.changed
+}
+
+// expectPoll notes that a caller is about to be told to poll. It reports false
+// if a poll would find nothing, so the caller must wait for the refusal.
+func (j *job) expectPoll() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.polled = true
+	return !j.refused
 }
 
 func (j *job) change(edit func(*outcome)) {
@@ -253,7 +270,8 @@ func (j *job) converse(ctx context.Context, x *call, result upstream.Result, err
 }
 
 // finish records the end of the call, and then tells those who wait. While the
-// store is down the job keeps the result, and goes on trying.
+// store is down the job keeps the result, and goes on trying. So it does for a
+// while if only the result finds no room, until a caller has had it.
 func (j *job) finish(value jsontext.Value, failure error) {
 	j.saving.Lock()
 	defer j.saving.Unlock()
@@ -264,7 +282,8 @@ func (j *job) finish(value jsontext.Value, failure error) {
 
 	j.g.host.Bytes.Force(int64(len(value)))
 	defer j.g.host.Bytes.Give(int64(len(value)))
-	for !settled && time.Now().Before(out.Expires) {
+	awaited := func() bool { return out.storeErr != nil && !j.delivered.Load() && time.Since(out.Ended) < questionLife }
+	for !settled && time.Now().Before(out.Expires) || awaited() {
 		select {
 		case <-j.g.life.Done():
 			return
@@ -286,6 +305,7 @@ func (j *job) save(out *outcome) bool {
 	out.stored = false
 	j.mu.Lock()
 	polled := j.polled
+	j.refused = true
 	j.mu.Unlock()
 	if refusal := out.Call; polled {
 		refusal.Ref, refusal.Expires = refusalOf(j.ref), time.Now().Add(questionLife)

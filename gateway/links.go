@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"net/url"
 	"strings"
 	"time"
 
@@ -37,6 +38,9 @@ func (g *Gateway) CreateLink(ctx context.Context, c *Caller, in *api.Input) (api
 		}
 	}
 	token := strings.ToLower(rand.Text())
+	if in.Session != "" && url.PathEscape(in.Session) == in.Session {
+		token += "." + in.Session // for a router to find the session's replica by
+	}
 	link := &store.Link{
 		Key: c.key.Name, KeyDigest: c.key.seal(), Servers: in.Servers, Allow: in.Allow, Session: in.Session,
 		Expires: time.Now().Add(cmp.Or(in.TTL, linkLife)),
@@ -73,7 +77,7 @@ func (g *Gateway) Follow(ctx context.Context, token string) (*Caller, error) {
 	}
 	if err == nil {
 		if k := g.state.Load().key(link.Key); k != nil && k.seal() == link.KeyDigest {
-			return &Caller{key: k, link: link, owner: "link:" + digest([]byte(token))}, nil
+			return &Caller{key: k, link: link, deadline: time.Now().Add(linkWait), owner: "link:" + digest([]byte(token))}, nil
 		}
 	}
 	return nil, api.Errorf(api.Unauthorized, "This link is unknown, expired or revoked").Suggest("Ask for a new link")
@@ -95,6 +99,15 @@ func (c *Caller) Complete(in *api.Input) error {
 		in.Wait = new(linkWait)
 	}
 	return nil
+}
+
+// patience returns how long the caller waits for something that may take up to
+// limit. A link hears why it got nothing before its fetch tool gives up.
+func (c *Caller) patience(limit time.Duration) time.Duration {
+	if c.link == nil {
+		return limit
+	}
+	return min(limit, time.Until(c.deadline))
 }
 
 // Example returns a call that the caller can make as it stands, for a guide: a

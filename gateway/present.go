@@ -92,7 +92,7 @@ func (g *Gateway) present(ctx context.Context, c *Caller, out *outcome, in *api.
 	if in.Page == 0 && v.fits(reply.Data, in.KeepMedia) || out.storeErr != nil {
 		return reply, out.failure()
 	}
-	return g.firstCut(ctx, c, out, v, max(in.Page, 1), reply)
+	return g.firstCut(ctx, c, out, v, in, reply)
 }
 
 func (v view) fits(data jsontext.Value, keepMedia bool) bool {
@@ -152,9 +152,9 @@ func (g *Gateway) storedPage(ctx context.Context, c *Caller, out *outcome, v vie
 
 // firstCut stores a result, cuts it into pages, and answers with one. If the
 // store fails, the whole result is the answer, since the call will not run again.
-func (g *Gateway) firstCut(ctx context.Context, c *Caller, out *outcome, v view, page int, reply api.Reply) (api.Reply, error) {
+func (g *Gateway) firstCut(ctx context.Context, c *Caller, out *outcome, v view, in *api.Input, reply api.Reply) (api.Reply, error) {
 	if !out.stored {
-		out.ID = newID()
+		out.ID, out.Fingerprint = newID(), fingerprint(in)
 		_, err := g.store.Claim(ctx, &out.Call)
 		if err == nil {
 			out.stored, reply.CallID = true, out.ID
@@ -175,7 +175,7 @@ func (g *Gateway) firstCut(ctx context.Context, c *Caller, out *outcome, v view,
 	default:
 		p.writeResult(out.Kind, reply.Data, func(n int) string { return c.contentURL(out.ID, n) })
 	}
-	pages := pageCount(len(p.slots), p.room)
+	page, pages := max(in.Page, 1), pageCount(len(p.slots), p.room)
 	if pages > 1 {
 		// Both are caches: without them the pages are cut again from the result.
 		_ = g.store.Write(ctx, &out.Call, v.part(), p.slots)

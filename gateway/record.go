@@ -41,12 +41,16 @@ type outcome struct {
 
 func newID() string { return strings.ToLower(rand.Text()[:16]) }
 
+func (c *Caller) ref(id string) store.Ref { return store.Ref{Owner: c.owner, ID: id} }
+
+// newRecord describes a call that starts now. An id that a link chose lasts as
+// long as the link, so that its URL never runs twice.
 func (c *Caller) newRecord(kind string, in *api.Input) record {
 	r := record{
-		Ref: store.Ref{Owner: c.owner, ID: in.CallID}, Kind: kind, Server: in.Server, Tool: in.Tool,
+		Ref: c.ref(in.CallID), Kind: kind, Server: in.Server, Tool: in.Tool,
 		State: api.CallRunning, JQ: in.JQ, MaxTokens: in.MaxTokens, Started: time.Now(),
 	}
-	if r.Expires = r.Started.Add(callLife); c.link != nil && c.link.Expires.After(r.Expires) {
+	if r.Expires = r.Started.Add(callLife); c.link != nil && r.ID != "" && c.link.Expires.After(r.Expires) {
 		r.Expires = c.link.Expires
 	}
 	return r
@@ -75,7 +79,7 @@ func (o *outcome) failure() error {
 // keep writes a finished call whose id is claimed. If only the result cannot be
 // written, it notes that in the outcome, and the id stays taken.
 func (g *Gateway) keep(ctx context.Context, o *outcome) error {
-	if len(o.value) > 0 {
+	if o.storeErr = nil; len(o.value) > 0 {
 		o.storeErr = g.store.Write(ctx, &o.Call, partResult, o.value)
 	}
 	err := g.store.Update(ctx, &o.Call)
@@ -104,11 +108,7 @@ type brief struct {
 }
 
 func briefOf(r *record) brief {
-	const longestName = 200
-	b := brief{id: r.ID, server: r.Server, tool: r.Tool, state: r.State, started: r.Started, ended: r.Ended}
-	if len(b.tool) > longestName {
-		b.tool = strings.Clone(b.tool[:longestName])
-	}
+	b := brief{id: r.ID, server: clip(r.Server), tool: clip(r.Tool), state: r.State, started: r.Started, ended: r.Ended}
 	if r.Error != nil {
 		b.code = r.Error.Code
 	}
@@ -116,6 +116,15 @@ func briefOf(r *record) brief {
 		b.ended = time.Now()
 	}
 	return b
+}
+
+// clip bounds a name that a caller sent, which need not be that of anything.
+func clip(name string) string {
+	const longest = 200
+	if len(name) > longest {
+		return strings.Clone(name[:longest])
+	}
+	return name
 }
 
 func (b brief) summary() api.CallSummary {

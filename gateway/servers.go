@@ -12,7 +12,7 @@ import (
 // with runs do on the server that in names, under that server's timeout.
 func (g *Gateway) with(ctx context.Context, c *Caller, in *api.Input, do func(context.Context, target) (api.Reply, error)) (api.Reply, error) {
 	reply, err := onTarget(g, c, in.Server, in.Session, func(t target) (api.Reply, error) {
-		ctx, cancel := context.WithTimeout(ctx, t.Timeout)
+		ctx, cancel := context.WithTimeout(ctx, c.patience(t.Timeout))
 		defer cancel()
 		return do(ctx, t)
 	})

@@ -76,7 +76,7 @@ func (g *Gateway) open(k *key, name string) error {
 	if s := ss.byKey[k.Name][name]; s != nil {
 		s.expiry.Reset(sessionLife)
 		for server, be := range s.backends {
-			if b, err := be.bind(scope{session: s}); err != nil || b.state() == api.Failed {
+			if b, err := be.bind(scope{session: s}); err != nil || !b.alive() {
 				delete(s.backends, server)
 				g.retire(be.unbind(scope{session: s})...)
 			}

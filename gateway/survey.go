@@ -53,7 +53,7 @@ func (g *Gateway) survey(ctx context.Context, c *Caller, servers []*server) surv
 		all.offers = append(all.offers, offer{target: t})
 		switch b := t.binding; {
 		case b.known() == nil:
-			waits.Go(func() { g.awaitFirstListing(ctx, b) })
+			waits.Go(func() { g.awaitFirstListing(ctx, b, c.patience(surveyWait)) })
 		case b.state() == api.Ready && b.fresh(b.epoch.Load()) == nil:
 			waits.Go(func() { b.renewal().wait(ctx, surveyPatience) })
 		}
@@ -76,7 +76,7 @@ func (g *Gateway) survey(ctx context.Context, c *Caller, servers []*server) surv
 
 // awaitFirstListing queues a server to be listed. It keeps its place when the
 // caller stops waiting.
-func (g *Gateway) awaitFirstListing(ctx context.Context, b *binding) {
+func (g *Gateway) awaitFirstListing(ctx context.Context, b *binding, wait time.Duration) {
 	listed := b.queue.DoChan("", func() (any, error) {
 		select {
 		case g.listings <- struct{}{}:
@@ -93,7 +93,7 @@ func (g *Gateway) awaitFirstListing(ctx context.Context, b *binding) {
 	select {
 	case <-listed:
 	case <-ctx.Done():
-	case <-time.After(surveyWait):
+	case <-time.After(wait):
 	}
 }
 

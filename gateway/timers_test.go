@@ -116,3 +116,23 @@ func TestASurveyNamesAServerThatIsOverdue(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestALinkStopsWaitingForAStartAtItsDeadline(t *testing.T) {
+	s := upstreamtest.Start(t, upstreamtest.Stdio, upstreamtest.Options{Silent: true})
+	g := start(t, s)
+	g.Config().Servers[0].Timeout = time.Hour
+	token := api.Text(api.Member(must(g.CreateLink(t.Context(), g.Owner(), new(api.Input))).Data, "token"))
+	c := must(g.Follow(t.Context(), token))
+	if patience := c.patience(time.Hour); patience > linkWait {
+		t.Errorf("it would wait %v", patience)
+	}
+	c.deadline = time.Now()
+	for i, do := range []func(context.Context, *Caller, *api.Input) (api.Reply, error){
+		g.GetServer, g.InspectServer, g.ListTools, g.SearchTools, g.GetToolSchema, g.ListPrompts, g.GetPromptSchema,
+		g.ListResources, g.SearchResources, g.GetResourceSchema, g.ReadResource,
+	} {
+		if _, err := do(t.Context(), c, &api.Input{Server: "s"}); !api.Is(err, api.ServerTimeout) || api.AsError(err).Sent {
+			t.Errorf("operation %d: got %v", i, err)
+		}
+	}
+}

@@ -19,8 +19,9 @@ import (
 type access int
 
 const (
-	keyed access = iota
-	open
+	keyed    access = 0
+	open     access = 1 << 0 // it needs no key
+	unlinked access = 1 << 1 // a link has no use for it, since it is about POSTs
 )
 
 // unmount removes what stands before the route in the path: the public URL's
@@ -120,7 +121,7 @@ func (h *Handler) admit(x *exchange, access access) (err error) {
 	switch {
 	case x.token != "":
 		x.caller, err = h.gateway.Follow(r.Context(), x.token)
-	case access == open:
+	case access&open != 0:
 		return nil
 	case x.door == fromOwner:
 		x.caller = h.gateway.Owner()
@@ -135,6 +136,9 @@ func (h *Handler) admit(x *exchange, access access) (err error) {
 		x.Header().Set("Referrer-Policy", "no-referrer")
 		if r.Method != http.MethodGet && r.Method != http.MethodHead {
 			return api.Errorf(api.MethodNotAllowed, "A link takes only GET")
+		}
+		if access&unlinked != 0 {
+			return api.Errorf(api.MethodNotAllowed, "A link has no OpenAPI or MCP endpoint; it runs tools with /exec")
 		}
 	}
 	return nil
@@ -199,9 +203,6 @@ type outerKey struct{}
 // mcp serves /mcp, whose tool calls come back in with the same caller.
 func (h *Handler) mcp(handler http.Handler) func(*exchange) error {
 	return func(x *exchange) error {
-		if x.caller.Linked() {
-			return api.Errorf(api.MethodNotAllowed, "A link has no MCP endpoint")
-		}
 		body, err := x.readBody()
 		if err != nil {
 			return err

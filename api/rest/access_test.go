@@ -175,10 +175,13 @@ func TestALinkFollowsItsKeysRightsAndDiesWithIt(t *testing.T) {
 	r, _, config := team(t)
 	linked, _ := r.as("admin-key").link("")
 	id := linked.get("/exec?server=s&tool=echo").ok().Metadata.CallID
+	read := linked.get("/servers/s/resources/read?uri=test://greeting&maxTokens=1").ok().Metadata.CallID
 
 	r.reload(config(`{"name":"admin","key":"admin-key","servers":["other"]}`))
 	linked.get("/servers").is(`["other"]`)
-	linked.get("/calls/" + id).says(api.PermissionDenied)
+	equal(t, linked.get("/calls/"+id).says(api.PermissionDenied).Sent, true)
+	r.reload(config(`{"name":"admin","key":"admin-key","tools":["echo"]}`))
+	linked.get("/calls/" + read).says(api.PermissionDenied)
 	r.reload(config(`{"name":"admin","key":"rotated-key"}`))
 	linked.get("/servers").says(api.Unauthorized)
 }

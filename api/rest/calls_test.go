@@ -3,6 +3,7 @@ package rest
 import (
 	"context"
 	"encoding/base64"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"os"
@@ -57,6 +58,29 @@ func TestTheSameIDRunsOnce(t *testing.T) {
 	equal(t, s.Count("tools/call"), 3)
 }
 
+func TestAnIDThatTheGatewayChoseAnswersOnlyForItsOwnCall(t *testing.T) {
+	r, s := one(t, upstreamtest.Options{})
+	paged := r.post("/exec", `{"tool":"add","arg.a":"1","arg.b":"2","maxTokens":1}`).ok().Metadata.CallID
+	equal(t, r.exec("add?callId="+paged, `{"a":1,"b":2}`).text(), "3")
+	held := r.exec("ask", "").Metadata.CallID
+	r.exec("ask?callId="+held, "").fails(api.InputRequired)
+	read := r.get("/servers/s/resources/read?uri=test://greeting&maxTokens=1").ok().Metadata.CallID
+	for _, id := range []string{paged, held, read} {
+		r.exec("bytes?callId="+id, `{"n":1}`).fails(api.CallConflict)
+	}
+	equal(t, s.Count("tools/call"), 2)
+}
+
+func TestARepeatIsAnsweredThoughItsServerIsGone(t *testing.T) {
+	r, s := one(t, upstreamtest.Options{})
+	linked, _ := r.link(`{"session":"a","allow":["count"]}`)
+	targets := []string{"/exec?tool=count&callId=1", "/exec?server=s&tool=count&arg.a=b&callId=2"}
+	for range 2 {
+		equal(t, linked.get(targets[0]).text()+linked.get(targets[1]).text(), "12")
+		r.reload(`{"servers":{"s":` + s.Entry(`"enabled":false`) + `}}`)
+	}
+}
+
 func TestARefusalFreesTheID(t *testing.T) {
 	r, _ := one(t, upstreamtest.Options{})
 	together(10, func(int) { r.exec("add?callId=x", `{"a":1}`).fails(api.ToolInvalidArgs) })
@@ -71,6 +95,18 @@ func TestAPollLearnsOfALateRefusal(t *testing.T) {
 	for range 2 {
 		r.get("/calls/x?wait=1m").fails(api.ToolInvalidArgs)
 	}
+}
+
+func TestAPollLearnsOfARefusalThatRacesWithItsAnswer(t *testing.T) {
+	r, _ := one(t, upstreamtest.Options{})
+	r.exec("echo", "").ok()
+	together(50, func(i int) {
+		got := r.exec(fmt.Sprintf("add?wait=%dus", i*i), `{"a":1}`)
+		for got.status == http.StatusAccepted {
+			got = r.get(got.Metadata.Next)
+		}
+		got.fails(api.ToolInvalidArgs)
+	})
 }
 
 func TestALongCallIsPolledToItsEnd(t *testing.T) {
@@ -181,4 +217,16 @@ func TestNamedSessionsKeepTheirOwnStateAndNeverRestartSilently(t *testing.T) {
 
 	r.reload(`{"servers":{"s":` + s.Entry(`"env":{"A":"b"}`) + `}}`)
 	r.exec("get?session=b", "").fails(api.SessionLost)
+}
+
+func TestASessionThatItsServerForgotCanBeOpenedAgain(t *testing.T) {
+	s := upstreamtest.Start(t, upstreamtest.HTTP, upstreamtest.Options{})
+	r := serve(t, `{"servers":{"s":`+s.Entry()+`}}`)
+	for range 2 {
+		r.do(http.MethodPut, "/sessions/a", "").ok()
+		equal(t, r.exec("count?session=a", "").text(), "1")
+		s.Restart()
+		equal(t, r.exec("count?session=a", "").Success, false)
+		r.exec("count?session=a", "").fails(api.SessionLost)
+	}
 }

@@ -237,7 +237,7 @@ func (got response) ok() response {
 }
 
 // fails checks the error's code and the status that goes with it.
-func (got response) fails(code api.Code) *api.Error {
+func (got response) fails(code api.Code) api.Error {
 	got.t.Helper()
 	if got.status != code.Status() {
 		got.t.Errorf("got status %d, want %d", got.status, code.Status())
@@ -246,13 +246,13 @@ func (got response) fails(code api.Code) *api.Error {
 }
 
 // says checks the error's code alone.
-func (got response) says(code api.Code) *api.Error {
+func (got response) says(code api.Code) api.Error {
 	got.t.Helper()
 	if got.Error == nil || got.Error.Code != code || got.Error.ExitCode != code.Exit() || got.Success {
 		got.t.Errorf("got %.600s, want %s", got.body, code)
-		return new(api.Error)
+		return api.Error{}
 	}
-	return got.Error
+	return *got.Error
 }
 
 func (got response) is(data string) {
@@ -302,7 +302,7 @@ func lacks(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func paths(e *api.Error) string {
+func paths(e api.Error) string {
 	var all []string
 	for _, v := range e.Details.Violations {
 		all = append(all, v.Path)

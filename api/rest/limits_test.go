@@ -77,6 +77,15 @@ func TestMaxBufferedBytes(t *testing.T) {
 	equal(t, r.exec("count", argsOfSize(290_000)).text(), "2")
 }
 
+func TestACallThatOutlivesItsRequestStillCountsAsBuffered(t *testing.T) {
+	r, s := limited(t, `"maxBufferedBytes":300000`)
+	equal(t, r.exec("hold?wait=0", argsOfSize(200_000)).status, http.StatusAccepted)
+	testenv.Eventually(t, "the call runs", func() bool { return s.Count("hold") == 1 })
+	r.exec("hold?wait=0", argsOfSize(200_000)).fails(api.ServerBusy)
+	s.Release()
+	testenv.Eventually(t, "all is given back", func() bool { return r.gateway.Buffers().Used() == 0 })
+}
+
 func TestMaxInFlight(t *testing.T) {
 	r, s := limited(t, `"maxInFlight":3`)
 	r.exec("echo", "").ok()
@@ -121,6 +130,29 @@ func TestMaxStoredBytesAndMaxCallIDs(t *testing.T) {
 	r.get("/calls/c").ok()
 	contains(t, r.exec("bytes?callId=d", `{"n":1}`).fails(api.RequestTooLarge).Message, "maxCallIds")
 	equal(t, s.Count("bytes"), 3)
+}
+
+func TestAResultThatTheStoreCannotTakeWaitsForItsPoll(t *testing.T) {
+	r, s := limited(t, `"maxStoredBytes":5`)
+	id := r.exec("hold?wait=0", "").Metadata.CallID
+	s.Release()
+	testenv.Eventually(t, "the call ends", func() bool { return strings.Contains(r.get("/calls").body, `"succeeded"`) })
+	got := r.get("/calls/" + id + "?wait=1m")
+	equal(t, got.text(), "released")
+	contains(t, got.Metadata.StoreError, "maxStoredBytes")
+	testenv.Eventually(t, "it is let go", func() bool { return !r.gateway.Busy() })
+}
+
+func TestALinkAndAStepAreOfBoundedSize(t *testing.T) {
+	r, _ := one(t, upstreamtest.Options{})
+	equal(t, paths(r.post("/links", `{"allow":["`+strings.Repeat("x", 9000)+`"]}`).fails(api.ValidationError)), "allow")
+	var members []string
+	for i := range 1000 {
+		members = append(members, fmt.Sprintf(`"a%d":"1"`, i))
+	}
+	many := strings.Join(members, ",")
+	equal(t, paths(r.post("/batch", `{"operations":[{"tool":"echo","argsFrom":{`+many+`}}]}`).fails(api.ValidationError)), "operations/0/argsFrom")
+	equal(t, len(r.post("/batch", `{"operations":[{`+many+`}]}`).fails(api.ValidationError).Details.Violations), 200)
 }
 
 func TestStartTimeout(t *testing.T) {

@@ -34,6 +34,10 @@ func TestEveryURLUnderALinkWorksAsWritten(t *testing.T) {
 		"/exec?tool=count&arg.a=b":            api.ValidationError,
 		"/servers/s/tools/echo/exec":          api.MethodNotAllowed,
 		"/servers/s/resources/read?uri=x://y": api.ResourceNotFound,
+		"/openapi.json":                       api.MethodNotAllowed,
+		"/openapi/tools.json":                 api.MethodNotAllowed,
+		"/openapi/compact.json":               api.MethodNotAllowed,
+		"/docs":                               api.MethodNotAllowed,
 		"/calls/none":                         api.CallNotFound,
 		"/nowhere":                            api.NotFound,
 	} {

@@ -74,23 +74,26 @@ func New(g *gateway.Gateway, opts Options) *Handler {
 		h.route(op.Method, op.Route, keyed, h.operation(op, methods[op]))
 	}
 
-	docs := plain(openapi.Docs())
-	for route, serve := range map[string]func(*exchange) error{
-		"/": h.guide, "/llms.txt": h.guide, "/robots.txt": robots,
-		"/healthz": healthy, "/readyz": h.ready,
-		"/docs": docs, "/docs/*": docs, "/openapi.json": h.spec(h.gatewaySpec),
-	} {
-		h.route(http.MethodGet, route, open, serve)
-		h.route(http.MethodHead, route, open, serve)
+	page := func(access access, serve func(*exchange) error, patterns ...string) {
+		for _, pattern := range patterns {
+			h.route(http.MethodGet, pattern, access, serve)
+			h.route(http.MethodHead, pattern, access, serve)
+		}
 	}
-	h.route(http.MethodGet, "/openapi/tools.json", keyed, h.spec(h.toolsSpec))
-	h.route(http.MethodGet, "/openapi/compact.json", keyed, h.spec(h.compactSpec))
+	page(open, h.guide, "/", "/llms.txt")
+	page(open, robots, "/robots.txt")
+	page(open, healthy, "/healthz")
+	page(open, h.ready, "/readyz")
+	page(open|unlinked, plain(openapi.Docs()), "/docs", "/docs/*")
+	page(open|unlinked, h.spec(h.gatewaySpec), "/openapi.json")
+	h.route(http.MethodGet, "/openapi/tools.json", keyed|unlinked, h.spec(h.toolsSpec))
+	h.route(http.MethodGet, "/openapi/compact.json", keyed|unlinked, h.spec(h.compactSpec))
 	h.route(http.MethodGet, "/calls/{id}/content/{n}", keyed, h.content)
 	h.route(http.MethodGet, "/metrics", keyed, h.metrics.serve)
 	if opts.MCP != nil {
 		mcp := h.mcp(opts.MCP(h.entrance(fromMCP)))
 		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-			h.route(method, "/mcp", keyed, mcp)
+			h.route(method, "/mcp", keyed|unlinked, mcp)
 		}
 	}
 	h.router.NotFound(h.endpoint("", open, notFound))

@@ -307,7 +307,7 @@ func TestTheRouterKeepsSessionsOnTheirReplicasAndSpreadsTheRest(t *testing.T) {
 			if a := c.Do("POST", "/exec", `{"tool":"get"}`, "Mcpgw-Session: "+name); a.Text() != name {
 				t.Errorf("want %s from %s", name, a)
 			}
-			if a := c.Do("GET", fmt.Sprintf("%sexec?tool=get&callId=%d&session=%s", link.URL, n, name), "", "Authorization:"); a.Text() != name {
+			if a := c.Do("GET", fmt.Sprintf("%sexec?tool=get&callId=%d", link.URL, n), "", "Authorization:"); a.Text() != name {
 				t.Errorf("want %s from %s", name, a)
 			}
 		}

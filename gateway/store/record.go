@@ -20,7 +20,7 @@ var errUnreadable = errors.New("a stored record cannot be read")
 type record[T any] struct {
 	Format int    `json:"format"`
 	Serial uint64 `json:"serial,omitzero"` // tells apart the records that one holder writes
-	Value  *T     `json:",embed"`          //nolint:staticcheck // it does not know this option yet
+	Value  *T     `json:",embed"`
 }
 
 func encode[T any](value *T, serial uint64) ([]byte, error) {

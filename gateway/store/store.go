@@ -73,6 +73,7 @@ type Call struct {
 	Ref
 	Kind        string           `json:"kind,omitzero"`
 	Fingerprint string           `json:"fingerprint,omitzero"`
+	Spelling    string           `json:"spelling,omitzero"` // the fingerprint of the request as it was written
 	Server      string           `json:"server,omitzero"`
 	Tool        string           `json:"tool,omitzero"`
 	Holder      string           `json:"holder"` // the process that runs it
