@@ -40,7 +40,7 @@ func bareRoutes() []bareRoute {
 			params: []api.Param{{Name: "tools", Enum: []string{"core"}, Doc: "Offer only the five tools that find and run others."}}},
 		{path: "/calls/{id}/content/{n}", id: "getCallContent", tag: "calls", media: "*/*", summary: "Download an image or blob of a stored result.",
 			doc:    "The result's pages link to it.",
-			params: []api.Param{*api.GetCall.Param("id"), {Name: "n", In: api.InPath, Required: true, Doc: "The block's place in the result, counted from 0."}},
+			params: []api.Param{*api.GetCall.Param("id"), {Name: "n", In: api.InPath, Required: true, Example: "1", Doc: "The block's place in the result, counted from 0."}},
 			errors: []api.Code{api.CallNotFound, api.NotFound, api.ResultExpired}},
 		{path: "/l/{token}/", id: "getGuideUnderLink", tag: "links", media: "*/*", open: true, summary: "Read the guide under a link.",
 			params: []api.Param{*api.RevokeLink.Param("token")}},

@@ -142,7 +142,7 @@ func (c *checker) number(key string, k, v *node) bool {
 		}
 		return math.Mod(n, k.num()) == 0
 	case "format":
-		return math.Abs(n) <= math.MaxInt32 || k.text != "int32" && math.Abs(n) < 1<<53 || c.unsure()
+		return k.text == "double" || math.Abs(n) <= math.MaxInt32 || k.text != "int32" && math.Abs(n) < 1<<53 || c.unsure()
 	}
 	return true
 }

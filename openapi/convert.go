@@ -35,11 +35,13 @@ func (c *converter) arguments() *node {
 	body := c.root
 	for range maxHops {
 		target, _ := c.resolve(body)
-		if target == nil || slices.ContainsFunc(body.keys, constrainsBesideRef) {
+		// MCP has every root say that it is an object.
+		if target == nil || slices.ContainsFunc(body.keys, func(key string) bool { return key != "type" && constrainsBesideRef(key) }) {
 			break
 		}
 		body = target
 	}
+	body.take("nullable") // arguments are never null
 	out := c.run(body)
 	out.take("default") // it may not be an object
 	if refName(out) != "" {
@@ -79,6 +81,23 @@ func (c *converter) run(schema *node) *node {
 }
 
 func (c *converter) schema(in *node) *node {
+	out := c.keywords(in)
+	// Rust's SDK marks an option as OpenAPI 3.0 does, and the gateway honours that.
+	if in.get("nullable").is('t') && !in.get("const").is('n') {
+		value := out
+		out = orNull(value)
+		for _, key := range []string{"title", "description", "deprecated", "default", "examples"} {
+			out.set(key, value.take(key))
+		}
+	}
+	if out.get("default") != nil {
+		c.defaults = append(c.defaults, out)
+	}
+	return out
+}
+
+// keywords converts all that a schema says, but for nullable.
+func (c *converter) keywords(in *node) *node {
 	out := object()
 	if in.is('f') {
 		return out.set("not", object())
@@ -97,8 +116,8 @@ func (c *converter) schema(in *node) *node {
 	if example := in.get("example"); example != nil && !example.holds(unfit) {
 		out.add("examples", example)
 	}
-	if out.get("default") != nil {
-		c.defaults = append(c.defaults, out)
+	if hasType(out, "number") && !hasType(out, "string") && out.get("format").str() != "float" {
+		out.set("format", text("double")) // or generators round it to 32 bits
 	}
 	if hasType(out, "array") && out.get("items") == nil && !c.tracksItems {
 		out.set("items", object()) // model APIs insist on it
@@ -128,8 +147,11 @@ func (c *converter) hoist(target *node, hint string) string {
 // readOnly and writeOnly are not among them, since in OpenAPI they do.
 func annotation(key string, v *node) *node {
 	switch key {
-	case "title", "description", "format", "contentMediaType", "contentEncoding":
+	case "title", "description", "contentMediaType", "contentEncoding":
 		return when(v.is('"'), v)
+	case "format":
+		// To pydantic "binary" is plain text. Generators take it for a file, and encode it.
+		return when(v.is('"') && v.text != "binary", v)
 	case "deprecated":
 		return when(v.isBool(), v)
 	case "default":

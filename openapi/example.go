@@ -10,7 +10,8 @@ import (
 )
 
 // sample returns a small value that a converted schema accepts, or nil if it
-// finds none. It holds only what is required, since people send it as it is.
+// finds none. It holds only what is required, since people send it as it is,
+// and no null, which shows no shape.
 func (c *checker) sample(schema *node, depth int) *node {
 	const deepest = 24
 	if schema == nil {
@@ -22,9 +23,9 @@ func (c *checker) sample(schema *node, depth int) *node {
 	if name := refName(schema); name != "" {
 		return c.sample(c.d.schemas.get(name), depth+1)
 	}
-	fits := func(v *node) bool { return v != nil && c.fits(schema, v) }
+	fits := func(v *node) bool { return v != nil && !v.is('n') && c.fits(schema, v) }
 	given := slices.Concat(schema.get("examples").list(), []*node{schema.get("default"), schema.get("const")}, schema.get("enum").list())
-	if i := slices.IndexFunc(given, func(v *node) bool { return !v.is('n') && fits(v) }); i >= 0 {
+	if i := slices.IndexFunc(given, fits); i >= 0 {
 		return given[i]
 	}
 
@@ -84,7 +85,7 @@ func likelyType(schema *node) string {
 func (c *checker) invent(typeName string, schema *node, depth int) *node {
 	switch typeName {
 	case "null":
-		return null()
+		return nil
 	case "boolean":
 		return boolean(false)
 	case "integer", "number":
@@ -160,6 +161,8 @@ func (c *checker) inventText(schema *node) *node {
 		s = "2030-01-31T12:00:00Z"
 	case "time":
 		s = "12:00:00Z"
+	case "duration":
+		s = "PT1M"
 	case "uri", "url", "uri-reference":
 		s = "https://example.com"
 	case "email":
@@ -170,7 +173,7 @@ func (c *checker) inventText(schema *node) *node {
 		s = "192.0.2.1"
 	case "ipv6":
 		s = "2001:db8::1"
-	case "uuid":
+	case "uuid", "uuid4":
 		s = "00000000-0000-4000-8000-000000000000"
 	}
 	if pattern := schema.get("pattern").str(); !c.matches(pattern, s) {

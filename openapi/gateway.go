@@ -14,7 +14,8 @@ import (
 )
 
 const introduction = "MCP servers behind plain HTTP and JSON. Start with `GET /discover`, then run what it finds with `POST /exec`. " +
-	"The examples work on `mcpgw serve --demo`.\n\n" +
+	"The examples work on `mcpgw serve --demo`. In them, `my-call` is a call that you ran with `callId=my-call`, " +
+	"and `TOKEN` comes from `POST /links`.\n\n" +
 	"An answer is `{success, data, metadata}` or `{success, error}`. " +
 	"When `error.sent` is true the call may have run, so a retry could run it twice."
 

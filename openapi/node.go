@@ -26,6 +26,9 @@ type node struct {
 // document: one nested past maxDepth, or a number beyond a float64.
 const unfit jsontext.Kind = '!'
 
+// verbatim is the kind of a value whose text is its finished JSON.
+const verbatim jsontext.Kind = '='
+
 const maxDepth = 64
 
 // parse returns nil for malformed JSON. The last of a repeated name wins.
@@ -189,6 +192,16 @@ func (n *node) add(key string, v *node) *node {
 	return n.set(key, array(append(n.get(key).list(), v)...))
 }
 
+// sort puts an object's members in the order of their names.
+func (n *node) sort() {
+	keys := slices.Sorted(slices.Values(n.keys))
+	kids := make([]*node, len(keys))
+	for i, key := range keys {
+		kids[i] = n.get(key)
+	}
+	n.keys, n.kids, n.index = keys, kids, nil
+}
+
 // describe sets a description, unless it is empty, and returns n.
 func (n *node) describe(description string) *node {
 	if description != "" {
@@ -241,7 +254,8 @@ func (n *node) appendTo(buf []byte) []byte {
 			buf = append(buf, ',')
 		}
 		if n.kind == '{' {
-			buf = append(text(n.keys[i]).appendTo(buf), ':')
+			buf, _ = jsontext.AppendQuote(buf, n.keys[i])
+			buf = append(buf, ':')
 		}
 		buf = kid.appendTo(buf)
 	}

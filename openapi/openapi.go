@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/go-json-experiment/json"
 )
 
 // Options says how a document is written.
@@ -35,17 +36,20 @@ type document struct {
 	schemas *node          // the components, by name, in JSON Schema 2020-12
 	taken   map[string]int // how often each name was asked for, in lower case
 	lowered map[string]*lowered
+
+	paths  *node // the path items that are written, in the order of their first operations
+	sealed int   // how many of the components are written
+	size   int   // the bytes of both
 }
 
 func newDocument(title, description string, o Options) *document {
-	d := &document{v30: o.V30, schemas: object(), taken: map[string]int{}, lowered: map[string]*lowered{}}
+	d := &document{v30: o.V30, paths: object(), schemas: object(), taken: map[string]int{}, lowered: map[string]*lowered{}}
 	d.T = &openapi3.T{
 		OpenAPI:  "3.1.0",
 		Info:     &openapi3.Info{Title: title, Description: description, Version: apiVersion},
 		Paths:    openapi3.NewPaths(),
 		Security: openapi3.SecurityRequirements{{"bearer": {}}},
 		Components: &openapi3.Components{
-			Schemas:   openapi3.Schemas{},
 			Responses: openapi3.ResponseBodies{},
 			SecuritySchemes: openapi3.SecuritySchemes{"bearer": {Value: &openapi3.SecurityScheme{
 				Type: "http", Scheme: "bearer", Description: "The key that mcpgw key prints, or one from gateway.keys.",
@@ -129,6 +133,7 @@ func (d *document) operation(method, path, id, description string, readOnly bool
 	if item == nil {
 		item = &openapi3.PathItem{}
 		d.Paths.Set(path, item)
+		d.paths.set(path, object())
 	}
 	item.SetOperation(method, op)
 	return op
@@ -152,16 +157,48 @@ func shorten(s string, limit int) string {
 	return s
 }
 
-func (d *document) bytes() []byte {
-	for name, schema := range d.schemas.members() {
-		if d.v30 {
-			schema = d.lowerComponent(name).schema
-		}
-		d.Components.Schemas[name] = rawSchema(schema)
+// seal turns the paths and components added so far into text, after which they
+// can only be referred to. Text takes a fraction of the memory, and spares
+// kin-openapi from encoding each part again at every level above it.
+func (d *document) seal() {
+	for path, item := range d.Paths.Map() {
+		d.paths.set(path, d.written(path, marshal(item)))
 	}
-	out, err := d.MarshalJSON()
+	d.Paths = openapi3.NewPaths()
+
+	names, schemas := d.schemas.keys[d.sealed:], d.schemas.kids[d.sealed:]
+	d.sealed = len(d.schemas.keys)
+	for i, name := range names {
+		if d.v30 {
+			l := d.lowerComponent(name)
+			l.schema = d.written(name, l.schema.appendTo(nil))
+			schemas[i] = l.schema
+		} else {
+			schemas[i] = d.written(name, schemas[i].appendTo(nil))
+		}
+	}
+}
+
+func (d *document) written(name string, value []byte) *node {
+	d.size += len(`"":,`) + len(name) + len(value)
+	return &node{kind: verbatim, text: string(value)}
+}
+
+func (d *document) bytes() []byte {
+	d.seal()
+	frame := marshal(d.T)
+	out := parse(frame)
+	out.take("paths")
+	components := out.take("components").set("schemas", when(len(d.schemas.keys) > 0, d.schemas))
+	out.set("paths", d.paths).set("components", components) // the long parts come last
+	const slack = 64
+	return append(out.appendTo(make([]byte, 0, len(frame)+d.size+slack)), '\n')
+}
+
+func marshal(part json.Marshaler) []byte {
+	out, err := part.MarshalJSON()
 	if err != nil {
 		panic(err) // every node is well-formed, so the fault is ours
 	}
-	return append(out, '\n')
+	return out
 }

@@ -40,9 +40,14 @@ func Tools(servers []Server, o Options) []byte {
 			if id := operationID(server.Name, name); name != "" && !seen[id] {
 				seen[id] = true
 				d.addTool(id, server.Name, tool, raw)
+				d.seal()
 			}
 		}
 	}
+	// Some servers list their tools in a new order at each start.
+	d.seal()
+	d.paths.sort()
+	d.schemas.sort()
 	return d.bytes()
 }
 

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -41,6 +42,10 @@ func oddSchemas() []oddSchema {
 		{"draft_four", `{"properties":{"n":{"type":"number","minimum":0,"exclusiveMinimum":true}},"required":["n"]}`, `{"n":1}`, `{"n":0}`},
 		{"const_null", `{"properties":{"n":{"const":null}}}`, `{"n":null}`, `{"n":0}`},
 		{"optional", `{"properties":{"a":{"anyOf":[{"type":"string","enum":["x"]},{"type":"null"}],"default":null},"b":{"type":["string","integer","null"]}}}`, `{"a":null,"b":null}`, `{"a":"y"}`},
+		{"null_first", `{"properties":{"a":{"type":["null","array"],"items":{"type":"string"}},"b":{"anyOf":[{"type":"null"},{"type":"integer"}]}},"required":["a","b"]}`, `{"a":null,"b":1}`, `{"a":1,"b":1}`},
+		{"nullable", `{"$schema":"http://json-schema.org/draft-07/schema#","nullable":true,"definitions":{"K":{"type":"integer"}},"properties":{` +
+			`"a":{"type":"string","enum":["x"],"nullable":true,"default":null},"b":{"$ref":"#/definitions/K","nullable":true},"c":{"allOf":[{"$ref":"#/definitions/K"}],"nullable":true}}}`,
+			`{"a":null,"b":null,"c":null}`, `{"b":"x"}`},
 		{"root_union", `{"oneOf":[{"properties":{"a":{"type":"integer"}},"required":["a"]},{"properties":{"b":{"type":"string"}},"required":["b"]}]}`, `{"b":"x"}`, `{"a":1,"b":"x"}`},
 		{"patterned", `{"properties":{"c":{"type":"string","pattern":"^#[0-9a-f]{6}(-\\d+)+$"}},"required":["c"]}`, `{"c":"#00ff00-1"}`, `{"c":"red"}`},
 		{"wrong_default", `{"properties":{"a":{"type":"integer","default":"ten"},"d":{"type":"string","format":"date","default":"today"}}}`, `{"a":1}`, `{"a":"ten"}`},
@@ -153,18 +158,52 @@ func TestOddSchemasKeepTheirMeaning(t *testing.T) {
 	}
 }
 
+func TestARootReferenceStillHasItsPropertiesAtTheTop(t *testing.T) {
+	spec := specOf(`{"type":"object","$ref":"#/$defs/A","$defs":{"A":{"properties":{"next":{"$ref":"#/$defs/A"}}}}}`, false)
+	if args := argsOf(spec); args.get("properties").get("next") == nil || args.get("allOf") != nil {
+		t.Errorf("the arguments are %s", args.appendTo(nil))
+	}
+}
+
 func TestKeywordsKeepTheirDigitsAndOrder(t *testing.T) {
 	const properties = `{"z":{"enum":["b","a"]},"y":{"type":"string","pattern":"^a+$"},"x":{"const":9007199254740993},` +
-		`"w":{"type":"number","minimum":1.10,"exclusiveMaximum":9223372036854775807},"v":{"type":["string","null"]},` +
+		`"w":{"type":"number","format":"float","minimum":1.10,"exclusiveMaximum":9223372036854775807},"v":{"type":["string","null"]},` +
 		`"u":{"oneOf":[{"type":"string"},{"type":"integer"}]},"t":{"anyOf":[{"type":"integer"},{"type":"null"}],"default":null}}`
 	const properties30 = `{"z":{"enum":["b","a"]},"y":{"pattern":"^a+$","type":"string"},"x":{"enum":[9007199254740993]},` +
-		`"w":{"minimum":1.10,"maximum":9223372036854775807,"exclusiveMaximum":true,"type":"number"},"v":{"type":"string","nullable":true},` +
+		`"w":{"format":"float","minimum":1.10,"maximum":9223372036854775807,"exclusiveMaximum":true,"type":"number"},"v":{"type":"string","nullable":true},` +
 		`"u":{"oneOf":[{"type":"string"},{"type":"integer"}]},"t":{"default":null,"nullable":true,"type":"integer"}}`
 	for v30, want := range map[bool]string{false: properties, true: properties30} {
 		if got := argsOf(specOf(`{"properties":`+properties+`}`, v30)).get("properties").appendTo(nil); string(got) != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
+}
+
+func TestFormatsKeepGeneratedClientsFromAlteringValues(t *testing.T) {
+	for schema, want := range map[string]string{
+		`{"type":"number"}`:                             "double",
+		`{"type":["number","null"],"format":"decimal"}`: "double",
+		`{"type":["number","string"],"format":"date"}`:  "date",
+		`{"type":"string","format":"binary"}`:           "",
+	} {
+		if got := argsOf(specOf(`{"properties":{"a":`+schema+`}}`, false)).get("properties").get("a").get("format").str(); got != want {
+			t.Errorf("%s has the format %q", schema, got)
+		}
+	}
+}
+
+func TestTheOrderOfAServersToolsLeavesItsSpecAlone(t *testing.T) {
+	eachVersion(t, func(t *testing.T, o Options) {
+		servers := oddServers()
+		servers[0].Tools = servers[0].Tools[3:] // past the repeated name
+		want := Tools(servers, o)
+		for _, server := range servers {
+			slices.Reverse(server.Tools)
+		}
+		if !bytes.Equal(Tools(servers, o), want) {
+			t.Error("the specs differ")
+		}
+	})
 }
 
 func TestALookaheadStaysIn31AndLoadsInGoIn30(t *testing.T) {

@@ -108,9 +108,11 @@ async function showSpec() {
   const ours = server === null;
   $("swagger").replaceChildren();
   say($("notice"), "Loading…");
+  $("notice").className = "";
   const spec = await askSpec(ours ? "openapi.json" : `openapi/tools.json${server && queryFor(server)}`);
   const usable = Object.keys(spec.paths ?? {}).length > 0;
   say($("notice"), usable ? "" : explain(spec.error ?? { message: "There are no tools to show. The panel says whether a server has failed." }));
+  $("notice").className = spec.error ? "problem" : "";
   if (!ours) refresh(); // listing tools may have started a server
   if (!usable) return;
 

@@ -40,7 +40,7 @@ func main() {
 	fmt.Println(must(g.GetToolSchemaWithResponse(ctx, "demo", "ecoh", nil)).JSON404.Error.Code)
 
 	t := must(tools.NewClientWithResponses(url, tools.WithRequestEditorFn(key)))
-	sum := must(t.DemoAddWithResponse(ctx, tools.DemoAddArgs{A: 40, B: 2}))
+	sum := must(t.DemoAddWithResponse(ctx, tools.DemoAddArgs{A: 16777217, B: 2}))
 	fmt.Println(*(*sum.JSON200.Data.Content)[0].Text)
 
 	c := must(compact.NewClientWithResponses(url, compact.WithRequestEditorFn(key)))
