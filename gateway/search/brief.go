@@ -36,20 +36,23 @@ func clip(s string, n int) string {
 	return strings.ToValidUTF8(s[:min(n, len(s))], "")
 }
 
-// summary returns the first sentence that is neither a heading nor a warning.
-// One under a heading such as "Purpose" goes before the others.
+// summary returns the first sentence that is neither a heading nor a warning
+// nor a point of one. One under a heading such as "Purpose" goes before the others.
 func summary(description string) string {
 	var first, fallback string
-	purpose := false
+	purpose, warned := false, false
 	for _, line := range paragraphs(clip(description, maxText)) {
 		text := plain(line)
 		label, rest, labelled := strings.Cut(text, ":")
+		if labelled && label == strings.ToUpper(label) { // a shouted heading is known by its first word
+			label, _, _ = strings.Cut(label, " ")
+		}
 		switch strings.ToLower(label) {
 		case "purpose", "description", "summary", "overview":
 			purpose, text = true, plain(rest)
 		case "important", "warning", "note", "mandatory", "critical", "caution", "deprecated":
 			if labelled {
-				fallback = cmp.Or(fallback, text)
+				fallback, warned = cmp.Or(fallback, text), true
 				continue
 			}
 		}
@@ -57,6 +60,7 @@ func summary(description string) string {
 		case text == "":
 		case purpose:
 			return sentence(text)
+		case warned && listed(line):
 		case line[0] == '#' || strings.HasSuffix(text, ":") && strings.Count(text, " ") < 2:
 			fallback = cmp.Or(fallback, text)
 		case fallback == "":
@@ -66,6 +70,12 @@ func summary(description string) string {
 		}
 	}
 	return sentence(cmp.Or(first, fallback))
+}
+
+// listed reports whether a line is an item of a list.
+func listed(line string) bool {
+	marker, _, _ := strings.Cut(strings.TrimLeft(line, "0123456789"), " ")
+	return marker == "." || marker == "-" || marker == "*"
 }
 
 // paragraphs returns the lines of text, with wrapped ones joined again.
@@ -109,7 +119,7 @@ func plain(line string) string {
 func sentence(text string) string {
 	for _, opening := range []string{
 		"This tool is used to ", "This tool allows you to ", "This tool can be used to ", "Use this tool to ",
-		"This is a tool ", "A tool to ", "Tool to ", "This tool ",
+		"Use this tool when the user wants to ", "This is a tool ", "A tool to ", "Tool to ", "This tool ",
 	} {
 		if rest, ok := strings.CutPrefix(text, opening); ok && !strings.HasPrefix(rest, "is ") {
 			first, size := utf8.DecodeRuneInString(rest)

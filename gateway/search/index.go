@@ -14,6 +14,7 @@ type Index struct {
 	starts     []int // the number of each segment's first document
 	size       int   // documents in all
 	terms      map[string]termUses
+	families   map[string][]sense // the terms that start alike, by that start
 	spellings  []spelling
 }
 
@@ -36,7 +37,7 @@ type Hit struct {
 
 // New joins segments into an index without reading their text again.
 func New(segments ...*Segment) *Index {
-	ix := &Index{vocabulary: loadVocabulary(), segments: slices.Clone(segments), terms: map[string]termUses{}}
+	ix := &Index{vocabulary: loadVocabulary(), segments: slices.Clone(segments), terms: map[string]termUses{}, families: map[string][]sense{}}
 	spelled := map[string]bool{}
 	for i, segment := range segments {
 		ix.starts = append(ix.starts, ix.size)
@@ -44,6 +45,9 @@ func New(segments ...*Segment) *Index {
 		for j := range segment.terms {
 			list := &segment.terms[j]
 			uses := ix.terms[list.term]
+			if root := root(list.term); root != "" && uses.docs == 0 {
+				ix.families[root] = append(ix.families[root], sense{list.term, familyWeight})
+			}
 			ix.terms[list.term] = termUses{uses.docs + len(list.postings), append(uses.lists, segmentList{list, i})}
 		}
 		for _, s := range segment.spellings {

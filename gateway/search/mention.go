@@ -22,7 +22,7 @@ func (v *vocabulary) mentions(text string) []mention {
 	for field, quoted := range fields(text) {
 		kind := valueKind(strings.TrimRight(strings.TrimLeft(field, quotes+"`("), quotes+"`).,;:!?"))
 		if kind != "" {
-			mentions = append(mentions, mention{kind, kindWeight, true})
+			mentions = append(mentions, mention{kind, 1, true})
 		}
 		for written := range words(field) {
 			for _, word := range v.humps(written) {

@@ -52,10 +52,10 @@ func (ix *Index) parse(text string) query {
 		}
 		tokens := v.tokens(m.word)
 		if tokens == nil {
-			q.add(concept{m.word, m.weight, append(senses, v.senses[stem(m.word)]...)})
+			q.add(concept{m.word, m.weight * weakWeight, append(senses, v.senses[stem(m.word)]...)})
 		}
 		for _, t := range tokens {
-			q.add(concept{t.term, m.weight, slices.Concat([]sense{{t.term, 1}}, v.senses[t.term], senses)})
+			q.add(concept{t.term, m.weight, slices.Concat([]sense{{t.term, 1}}, v.senses[t.term], senses, ix.families[root(t.term)])})
 		}
 	}
 	q.settle()

@@ -15,19 +15,20 @@ import (
 
 func TestBriefIsTheSentenceThatMatters(t *testing.T) {
 	for description, want := range map[string]string{
-		"":                                      "",
-		"\n   Sends mail. Needs an account.":    "Sends mail.",
-		"Sends mail to\n  one person.\nMore.":   "Sends mail to one person.",
-		"Sends mail\nErrors:\n400":              "Sends mail",
-		"# Mail\n\n**Sends** `mail`.":           "Sends mail.",
-		"See [the rules](https://a.b/c). More.": "See the rules.",
-		"This tool sends mail.":                 "Sends mail.",
-		"Sends v1.2 mail, e.g. a memo. More.":   "Sends v1.2 mail, e.g. a memo.",
-		"⚠️ IMPORTANT: ask first.\nSends mail.": "Sends mail.",
-		"WARNING: slow.":                        "WARNING: slow.",
-		"<summary>Sends mail.</summary>":        "Sends mail.",
-		"发送邮件。需要账户。":                            "发送邮件。",
-		"🔒 Limits:\n 1. Ask first.\n🎯 Purpose:\n 1. Sends mail.":                  "Sends mail.",
+		"":                                                       "",
+		"\n   Sends mail. Needs an account.":                     "Sends mail.",
+		"Sends mail to\n  one person.\nMore.":                    "Sends mail to one person.",
+		"Sends mail\nErrors:\n400":                               "Sends mail",
+		"# Mail\n\n**Sends** `mail`.":                            "Sends mail.",
+		"See [the rules](https://a.b/c). More.":                  "See the rules.",
+		"This tool sends mail.":                                  "Sends mail.",
+		"Sends v1.2 mail, e.g. a memo. More.":                    "Sends v1.2 mail, e.g. a memo.",
+		"⚠️ IMPORTANT: ask first.\nSends mail.":                  "Sends mail.",
+		"CRITICAL RULES:\n1. Ask first.\n- Wait.\nSends mail.":   "Sends mail.",
+		"WARNING: slow.":                                         "WARNING: slow.",
+		"<summary>Sends mail.</summary>":                         "Sends mail.",
+		"发送邮件。需要账户。":                                             "发送邮件。",
+		"🔒 Limits:\n 1. Ask first.\n🎯 Purpose:\n 1. Sends mail.": "Sends mail.",
 		"Sends mail to every member of a chosen list, " + strings.Repeat("x", 90): "Sends mail to every member of a chosen list…",
 	} {
 		if got := search.Brief(description); got != want {
@@ -63,6 +64,18 @@ func TestSignatureShowsHowToCall(t *testing.T) {
 	} {
 		if got := search.Signature([]byte(schema)); got != want {
 			t.Errorf("Signature(%s) = %q, want %q", schema, got, want)
+		}
+	}
+}
+
+func TestALoneObjectParameterShowsMoreOfItsFields(t *testing.T) {
+	const object = `{"properties":{"workflowId":{"type":"string"},"fromFailed":{"type":"boolean"},"url":{"type":"string"}}}`
+	for properties, want := range map[string]string{
+		`"p":` + object:        "p?:{workflowId?,fromFailed?:boolean,url?}",
+		`"q":{},"p":` + object: "q?:any, p?:{workflowId?,…}",
+	} {
+		if got := search.Signature([]byte(`{"properties":{` + properties + `}}`)); got != want {
+			t.Errorf("Signature = %q, want %q", got, want)
 		}
 	}
 }

@@ -82,8 +82,9 @@ func (n *node) string() string {
 // A resolver follows references within one schema. It follows a fixed number
 // in all, which ends cycles and keeps the work linear in the schema's size.
 type resolver struct {
-	root  *node
-	steps int
+	root    *node
+	steps   int
+	wrapped bool // the schema has one parameter, so that one's fields get the room
 }
 
 const maxSteps = 512

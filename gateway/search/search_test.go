@@ -139,6 +139,18 @@ func TestNearIdenticalToolsAreToldApart(t *testing.T) {
 	c.wantFirst(t, firsts)
 }
 
+func TestNamesAreReadBeyondTheirStems(t *testing.T) {
+	var c catalog
+	c.add("kit", "", []search.Doc{
+		{Name: "lookup", Description: "Report a tide table."},
+		{Name: "tidetable", Description: "Report a tide table."},
+		{Name: "album", Description: "Browse photography."},
+		{Name: "csv_to_json"},
+		{Name: "json_to_csv"},
+	})
+	c.wantFirst(t, map[string]string{"the tide": "kit/tidetable", "photos": "kit/album", "json to csv": "kit/json_to_csv"})
+}
+
 func TestResourcesAreFoundByTitleAndURI(t *testing.T) {
 	var c catalog
 	c.add("wiki", "", []search.Doc{{Name: "wiki://pages/holidays.md"}, {Name: "wiki://7", Title: "Expense policy"}})

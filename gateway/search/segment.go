@@ -67,15 +67,20 @@ func Analyze(server, description string, docs []Doc) *Segment {
 	a.learn(serverName)
 
 	names := make([][]token, len(docs))
+	var lead, text []token // these and s are reused from one document to the next
+	var s schemaText
 	for i, doc := range docs {
-		names[i] = a.read(clip(doc.Name, 300))
-		lead := a.read(clip(summary(doc.Description), 300))
-		var s schemaText
+		lead = a.appendTokens(lead[:0], clip(summary(doc.Description), 300))
+		text = a.appendTokens(text[:0], doc.Description)
+		name := a.read(clip(doc.Name, 300))
+		a.docs[i] = a.traits(name, lead)
+		names[i] = a.divide(name, text)
+		s = schemaText{s.parameters[:0], s.enums[:0], s.details[:0]}
 		a.readSchema(&s, parseSchema(doc.Schema), 0)
 		a.add(i, names[i], nameWeight, 3)
 		a.add(i, a.read(doc.Title), titleWeight, 3)
 		a.add(i, lead, summaryWeight, 8)
-		a.add(i, a.read(doc.Description), descriptionWeight, 30)
+		a.add(i, text, descriptionWeight, 30)
 		a.add(i, s.parameters, parameterWeight, 8)
 		a.add(i, s.enums, enumWeight, 12)
 		a.add(i, s.details, detailWeight, 40)
@@ -86,7 +91,6 @@ func Analyze(server, description string, docs []Doc) *Segment {
 		}
 		a.learn(names[i])
 		a.learn(lead)
-		a.docs[i] = a.traits(names[i], lead)
 	}
 	a.retire(docs, names)
 	a.shareNames(names, serverName)
@@ -123,6 +127,24 @@ func (a *analyzer) appendTokens(tokens []token, text string) []token {
 		tokens = append(tokens, read...)
 	}
 	return tokens
+}
+
+// divide adds to a name the words of its description that it runs together:
+// "heapsnapshot" gains heap and snapshot.
+func (v *vocabulary) divide(name, description []token) []token {
+	for _, whole := range name {
+		if len(whole.word) < 7 || v.known[whole.word] {
+			continue
+		}
+		for _, part := range description {
+			if n := len(part.word); n >= 3 && n <= len(whole.word)-3 &&
+				(strings.HasPrefix(whole.word, part.word) || strings.HasSuffix(whole.word, part.word)) &&
+				!slices.ContainsFunc(name, func(t token) bool { return t.term == part.term }) {
+				name = append(name, part)
+			}
+		}
+	}
+	return name
 }
 
 // retire marks the deprecated tools. The successor that one names answers to

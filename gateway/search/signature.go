@@ -29,6 +29,8 @@ func (r *resolver) fields(parts []*node, depth int, separator string, requiredLi
 	required, optional := parameters(parts)
 	if depth > 0 {
 		r.steps += (len(required) + len(optional)) / 8 // references may repeat a large object
+	} else {
+		r.wrapped = len(required)+len(optional) == 1
 	}
 	var fields []string
 	size := 0
@@ -76,7 +78,11 @@ func (r *resolver) kind(n *node, depth int) string {
 			if depth > 1 {
 				break
 			}
-			if fields := r.fields(parts, depth+2, ",", 2*maxType, maxType/2); fields != "" && fields != "…" {
+			optionalLimit := maxType / 2
+			if r.wrapped {
+				optionalLimit = maxOptional
+			}
+			if fields := r.fields(parts, depth+2, ",", 2*maxType, optionalLimit); fields != "" && fields != "…" {
 				name = "{" + fields + "}"
 			}
 		}

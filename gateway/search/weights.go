@@ -19,11 +19,11 @@ const (
 const (
 	sameWeight     = 0.7  // matched by a synonym
 	nearWeight     = 0.45 // matched by a related word
+	familyWeight   = 0.4  // matched by a word that starts alike
 	compoundWeight = 0.8  // joined to the next word, or cut in two
 	typoWeight     = 0.8  // after correction
 	literalWeight  = 0.4  // inside a value, such as a path
-	kindWeight     = 0.7  // the word for that value's kind
-	weakWeight     = 0.5  // too vague to say much
+	weakWeight     = 0.5  // too vague to say much, or a stop word that hints at something
 	repeatWeight   = 0.3  // mentioned once more
 	extraWeight    = 0.2  // a further sense that the same tool matches
 	synonymUses    = 0.3  // how far its synonyms' uses make it common

@@ -89,6 +89,16 @@ func stem(word string) string {
 	return env.Current()
 }
 
+// root returns the start that a term shares with relatives that stemming
+// misses, as "photo" does with "photography". A short term has none.
+func root(term string) string {
+	const length = 5
+	if len(term) < length || term[0] < 'a' || term[0] > 'z' {
+		return ""
+	}
+	return term[:length]
+}
+
 // A token is a word in lower case, with the term that it is indexed under.
 type token struct{ word, term string }
 
