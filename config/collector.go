@@ -9,14 +9,42 @@ import (
 )
 
 // collector decides which of a config's values are secrets. A value is one if its
-// place or its name says so. Any other value is taken word by word, and a word is
-// one unless it is plainly something else (see ordinary), since masking too much
-// costs a little legibility and masking too little costs a credential.
+// place or its name says so. Any other is one unless it is plainly something else,
+// since masking too much costs a little legibility and masking too little costs a
+// credential. It is judged as a whole (see isSetting), and more leniently word by
+// word (see ordinary), since the words of a script also occur in ordinary text.
 type collector struct {
-	values []string
+	values  []string
+	guesses []string // secrets only for want of a reason to think otherwise
+	public  []string // the names of servers and programs, which are such a reason
 }
 
-func (c *collector) mask() *Secrets { return new(Secrets).With(c.values...) }
+func (c *collector) mask() *Secrets {
+	public := strings.ToLower(strings.Join(c.public, "\n"))
+	guesses := slices.DeleteFunc(slices.Clone(c.guesses), func(guess string) bool {
+		return strings.Contains(public, strings.ToLower(guess))
+	})
+	return new(Secrets).With(append(guesses, c.values...)...)
+}
+
+func (c *collector) add(name, word string) {
+	if namesSecret(name) || hasRandomPart(word) {
+		c.values = append(c.values, word)
+	} else {
+		c.guesses = append(c.guesses, word)
+	}
+}
+
+// whole takes all of a variable, a header, an argument or a query parameter.
+func (c *collector) whole(name, value string) {
+	if key, rest, ok := cutPair(value); ok {
+		name, value = key, rest
+	}
+	phrase := strings.Join(parts(value), " ") == value
+	if (phrase || len(split(value)) == 1) && !isFlag(value) && !namesHarmless(name) && !isSetting(name, value) {
+		c.add(name, value)
+	}
+}
 
 // secret takes a value whose place says that it is a secret.
 func (c *collector) secret(value string) {
@@ -40,18 +68,25 @@ func (c *collector) named(name, value string) {
 	if namesSecret(name) {
 		c.secret(value)
 	} else {
+		c.whole(name, value)
 		c.words(name, split(value), false)
 	}
 }
 
 func (c *collector) commandLine(argv []string) {
 	var words []string
-	for i, arg := range argv {
+	var flag string // the one whose value may come next
+	for _, arg := range argv {
 		// A secret with spaces in it is also masked whole.
 		if name, value, ok := strings.Cut(arg, "="); ok && !strings.Contains(name, " ") && namesSecret(name) {
 			c.secret(value)
-		} else if i > 0 && isFlag(argv[i-1]) && !strings.Contains(argv[i-1], "=") && namesSecret(argv[i-1]) && !isFlag(arg) {
+		} else if namesSecret(flag) && !isFlag(arg) {
 			c.secret(arg)
+		} else {
+			c.whole(flag, arg)
+		}
+		if flag = ""; isFlag(arg) && !strings.Contains(arg, "=") {
+			flag = arg
 		}
 		if isRooted(arg) && !strings.Contains(arg, " -") {
 			words = append(words, arg)
@@ -59,6 +94,7 @@ func (c *collector) commandLine(argv []string) {
 			words = append(words, split(arg)...)
 		}
 	}
+	c.public = append(c.public, argv[0])
 	c.words("", words, true)
 }
 
@@ -96,9 +132,10 @@ func (c *collector) words(whole string, words []string, program bool) {
 			continue
 		case strings.Contains(word, "://"):
 			c.url(word)
-		case program && !namesSecret(name) && !hasRandomPart(word):
+		case program && !namesSecret(name) && !isOpaque(word):
+			c.public = append(c.public, word)
 		case isSecret(name, word):
-			c.values = append(c.values, word)
+			c.add(name, word)
 		}
 		program = slices.Contains([]string{"npx", "uvx", "bunx", "pnpx", "dlx", "run"}, strings.TrimSuffix(word[strings.LastIndexAny(word, `/\`)+1:], ".cmd"))
 		name = whole
@@ -131,7 +168,9 @@ func (c *collector) url(text string) {
 		}
 		for _, value := range spellings(value, url.QueryUnescape) {
 			if i > 0 && isSecret(name, value) {
-				c.values = append(c.values, value)
+				c.add(name, value)
+			} else if name != "" {
+				c.whole(name, value)
 			}
 		}
 	}
@@ -141,7 +180,7 @@ func isSecret(name, word string) bool {
 	if namesSecret(name) {
 		return !isSwitch(word)
 	}
-	return !ordinary(word) && (!namesHarmless(name) || hasRandomPart(word))
+	return !ordinary(word) && (!namesHarmless(name) || isOpaque(word))
 }
 
 func spellings(text string, unescape func(string) (string, error)) []string {
@@ -164,72 +203,4 @@ func cutPair(word string) (name, value string, ok bool) {
 	ok = isVariable(squash(strings.ReplaceAll(name, ".", ""))) && !hasRandomPart(name) &&
 		!strings.HasPrefix(word[i:], "://") && value != "=" && (value != "" || word[i] == ':' || namesSecret(name))
 	return name, value, ok
-}
-
-// nameParts splits a name into lower-case words, at marks and at humps.
-func nameParts(name string) []string {
-	var spaced strings.Builder
-	for i, c := range name {
-		if unicode.IsUpper(c) && i > 0 && unicode.IsLower(rune(name[i-1])) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(c))
-	}
-	return parts(spaced.String())
-}
-
-func parts(word string) []string {
-	return strings.FieldsFunc(word, func(c rune) bool { return !unicode.IsLetter(c) && !isDigit(c) })
-}
-
-// namesSecret reports names such as API_KEY, --token and PGPASSWORD, but not
-// TOKEN_FILE or MAX_TOKENS.
-func namesSecret(name string) bool {
-	return name != "PWD" && !namesHarmless(name) && slices.ContainsFunc(nameParts(name), func(part string) bool {
-		return slices.Contains([]string{"auth", "authorization", "cookie", "credential", "credentials", "pass", "pat", "pin", "pwd", "sig", "signature"}, part) ||
-			slices.ContainsFunc([]string{"key", "token", "secret", "password", "passwd", "passphrase"}, func(end string) bool { return strings.HasSuffix(part, end) })
-	})
-}
-
-// namesHarmless reports names whose last word says that the value is a setting.
-// -e and --env name a variable to pass on, and -m a module to run.
-func namesHarmless(name string) bool {
-	words := nameParts(name)
-	return name == "-e" || name == "--env" || name == "-m" || len(words) > 0 && slices.Contains([]string{
-		"accept", "agent", "dir", "file", "host", "level", "method", "mode", "model", "name", "path", "region",
-		"tools", "toolsets", "transport", "type", "user", "username", "version",
-	}, words[len(words)-1])
-}
-
-// ordinary reports whether a word is short, a number, one plain word, a path, or
-// the name of a file, host, media type or package.
-func ordinary(word string) bool {
-	if len(word) < 8 || isRooted(word) {
-		return true
-	}
-	if hasRandomPart(word) {
-		return false
-	}
-	lower := strings.ToLower(word)
-	parts := parts(lower)
-	oneWord := len(parts) == 1 && len(parts[0]) <= 12 && (word[1:] == lower[1:] || word == strings.ToUpper(word))
-	return oneWord || !strings.ContainsFunc(word, unicode.IsLetter) || strings.ContainsAny(word, `/\.`) ||
-		strings.HasSuffix(lower, "@latest") || slices.Contains(parts, "mcp") || slices.Contains(parts, "server")
-}
-
-// hasRandomPart reports a run of letters and digits that no one would choose as a
-// word: 8 or more that mix the two, or 24 of either.
-func hasRandomPart(word string) bool {
-	return slices.ContainsFunc(parts(word), func(part string) bool {
-		core := strings.TrimRightFunc(part, isDigit) // "context7" and "postgres16" are words
-		mixed := strings.ContainsFunc(core, isDigit) || core != "" && len(part)-len(core) > 2
-		return len(part) >= 24 || len(part) >= 8 && mixed
-	})
-}
-
-func isRooted(word string) bool {
-	if len(word) > 2 && isLetter(rune(word[0])) && word[1] == ':' {
-		word = word[2:]
-	}
-	return strings.IndexAny(strings.TrimLeft(word, ".~"), `/\`) == 0
 }

@@ -3,6 +3,7 @@ package config
 import (
 	"encoding/json"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,6 +24,13 @@ func TestACanaryIsMaskedWhereverItIsWritten(t *testing.T) {
 		`{"url":"https://h","headers":{"Cookie":"a=1; sid=@"}}`,
 		`{"url":"https://h","headers":{"X-Id":"@"}}`,
 		`{"url":"https://h","headers":{"X-Id":"@"},"enabled":false,"timeout":"${UNSET}"}`,
+	}
+	whole := []string{
+		`{"command":"x","env":{"A":"@"}}`,
+		`{"url":"https://h","headers":{"X-Id":"@"}}`,
+		`{"command":"x","args":["@"]}`,
+		`{"command":"x","args":["-p","@"]}`,
+		`{"command":"npx","args":["-y","pkg","--id=@"]}`,
 	}
 	named := []string{
 		`{"command":"x","env":{"PGPASSWORD":"@"}}`,
@@ -51,8 +59,20 @@ func TestACanaryIsMaskedWhereverItIsWritten(t *testing.T) {
 		}
 	}
 	for _, canary := range []string{"canary-value", "CANARY_7f3a", "sk-ant-a1B2c3D4e5", "Y2FuYXJ5Y2FuYXJ5MQ==", "0123456789abcdef", "xoxb.1a2b3c4d5e", "hunter2hunter2"} {
-		check(canary, append(anywhere, named...))
+		check(canary, slices.Concat(anywhere, whole, named))
 	}
+	for _, canary := range []string{"CANARY123456", "supersecretvalue", "hunter2hunter2"} {
+		check(canary, slices.Concat(anywhere, whole, named, []string{
+			`{"command":"x","args":["run","@"]}`,
+			`{"command":"x","args":["--name","@"]}`,
+			`{"url":"https://h","headers":{"X-Client-Name":"@"}}`,
+		}))
+	}
+	for _, canary := range []string{"swordfish", "TOPSECRET", "my.secret.value", "739184620573", "correct horse battery", "kQzrXUtnPLMI/K7MWENG/bTxRfiC", "/bTxRfiC+kQzrXU="} {
+		check(canary, whole)
+	}
+	check("mcp_canary_value", whole[:2])
+	check("swordfish", []string{`{"url":"https://h/mcp?a=1&id=@"}`})
 	check("tiger", named)
 
 	t.Setenv("MCPGW_KEY", "first")
@@ -71,6 +91,10 @@ func TestOrdinaryTextIsNotMasked(t *testing.T) {
 		"b":{"command":"docker","args":["run","-i","-e","GITHUB_PERSONAL_ACCESS_TOKEN","ghcr.io/github/github-mcp-server:latest"]},
 		"c":{"command":"uvx","args":["duckduckgo-search"]},
 		"d":{"command":"my-missing-command","args":["-m","my_module_name","C:\\Users\\me\\a_b"]},
+		"brave-search":{"url":"https://h/brave-search/messages"},
+		"f":{"command":"npx","args":["calendar-tools","calendar","--browser","chromium","--max-size=1073741824","src/myServer"],
+			"env":{"LANG":"en_US.UTF-8","DB":"host.docker.internal","STAGE":"development","SINCE":"2025-01-01"}},
+		"g":{"command":"sh","args":["-c","echo database connection refused >&2; exit 3"]},
 		"e":{"url":"http://localhost:8080/mcp?transport=streamable-http&v=2","headers":{"Accept":"application/json, text/event-stream","X-Format":"application/json"}}}}`))
 	b.equal(c.Secrets.forms, []string(nil))
 }

@@ -54,6 +54,7 @@ func (r *reader) readServer(def definition) *Server {
 		r.failf(n, "%v", err)
 	}
 	r.fields(n, serverKeys()...)
+	r.secrets.public = append(r.secrets.public, def.name)
 	enabled, disabled := n.first("enabled"), r.boolean(n.member("disabled"))
 	s := &Server{
 		Name:          def.name,
