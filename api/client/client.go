@@ -68,7 +68,7 @@ func (c *Client) Do(ctx context.Context, op *api.Operation, values api.Values, p
 // Get fetches a document that is served outside the envelope, such as a spec.
 // The answer's body is that document if Exit is 0, and else an envelope.
 func (c *Client) Get(ctx context.Context, target string) Answer {
-	resp, err := c.send(ctx, http.MethodGet, target, nil, "*/*", "")
+	resp, err := c.send(ctx, http.MethodGet, target, "", "*/*", "")
 	if err != nil {
 		return c.lost(ctx, err, false)
 	}
@@ -92,13 +92,13 @@ func (c *Client) base() string {
 	return strings.TrimRight(c.Base, "/")
 }
 
-func (c *Client) send(ctx context.Context, method, target string, body []byte, accept, session string) (*http.Response, error) {
-	req, err := http.NewRequestWithContext(ctx, method, c.base()+target, bytes.NewReader(body))
+func (c *Client) send(ctx context.Context, method, target, body, accept, session string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, c.base()+target, strings.NewReader(body))
 	if err != nil {
 		return nil, api.Errorf(api.ValidationError, "The gateway's URL is malformed: %v", errors.Unwrap(err))
 	}
 	req.Header.Set("Accept", accept)
-	if len(body) > 0 {
+	if body != "" {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	if session != "" {
@@ -142,16 +142,17 @@ func check(op *api.Operation, values api.Values) error {
 }
 
 // body holds the values that [api.Operation.Target] leaves out.
-func body(op *api.Operation, values api.Values) []byte {
+func body(op *api.Operation, values api.Values) string {
 	if !op.HasFields() {
 		for _, p := range op.Params {
 			if p.In == api.InBody {
-				return []byte(values[p.Name])
+				return values[p.Name]
 			}
 		}
-		return nil
+		return ""
 	}
-	object := []byte{'{'}
+	var object strings.Builder
+	object.WriteByte('{')
 	for _, name := range slices.Sorted(maps.Keys(values)) {
 		p := op.Param(name)
 		if p == nil {
@@ -160,12 +161,14 @@ func body(op *api.Operation, values api.Values) []byte {
 		if p.In != api.InField {
 			continue
 		}
-		if len(object) > 1 {
-			object = append(object, ',')
+		if object.Len() > 1 {
+			object.WriteByte(',')
 		}
-		object = append(append(append(object, api.Marshal(name)...), ':'), p.JSON(values[name])...)
+		object.Write(append(api.Marshal(name), ':'))
+		object.Write(p.JSON(values[name]))
 	}
-	return append(object, '}')
+	object.WriteByte('}')
+	return object.String()
 }
 
 // unsent reports whether err proves that the request never left.
