@@ -80,9 +80,11 @@ type Edited struct {
 
 // Add writes a new server into the file, which it creates if need be.
 func (s Source) Add(home string, e Entry) (Edited, error) {
-	// A project's file moves with the project; any other must remember where
-	// the command's relative paths start.
-	entry, err := e.node(!s.Project && filepath.Base(s.Path) != projectFile)
+	cwd, err := s.workingDir()
+	if err != nil {
+		return Edited{}, err
+	}
+	entry, err := e.node(cwd)
 	if err != nil {
 		return Edited{}, err
 	}
@@ -96,8 +98,22 @@ func (s Source) Add(home string, e Entry) (Edited, error) {
 	return Edited{Path: path, Name: e.Name, Added: err == nil}, err
 }
 
+// workingDir returns the cwd to record, so that a command's relative paths mean
+// what they did when it was typed. A project's file moves with the project, so
+// within one it is relative.
+func (s Source) workingDir() (string, error) {
+	dir, err := os.Getwd()
+	if err != nil || filepath.Base(s.Path) != projectFile {
+		return dir, err
+	}
+	if below, err := filepath.Rel(filepath.Dir(resolve(dir, s.Path)), dir); err == nil && filepath.IsLocal(below) {
+		return filepath.ToSlash(below), nil
+	}
+	return dir, nil
+}
+
 // node returns the entry as it is to be written, once it is known to load.
-func (e Entry) node(recordDir bool) (*node, error) {
+func (e Entry) node(cwd string) (*node, error) {
 	env, envErr := pairsNode("env", e.Env, "=", strings.Clone)
 	headers, headersErr := pairsNode("headers", e.Headers, ":", strings.TrimSpace)
 	if err := cmp.Or(envErr, headersErr); err != nil {
@@ -113,11 +129,7 @@ func (e Entry) node(recordDir bool) (*node, error) {
 		textNode("url", e.URL), textNode("apiKey", e.APIKey), headers,
 	}, func(kid *node) bool { return kid.text == "" && len(kid.kids) == 0 })}
 
-	dir, err := os.Getwd()
-	if err != nil {
-		return nil, err
-	}
-	server, unresolved := newReader("", fileLog{}).server(definition{node: n, name: e.Name, dir: dir, section: section{node: new(node)}}, 0)
+	server, unresolved := newReader("", fileLog{}).server(definition{node: n, name: e.Name, dir: cwd, section: section{node: new(node)}}, 0)
 	if server.Fault != nil && !unresolved {
 		return nil, api.Errorf(api.ValidationError, "Cannot add %s", server.Fault.Message).
 			Suggest("Try: mcpgw servers add NAME -- COMMAND ARGS, or mcpgw servers add NAME --url URL")
@@ -132,8 +144,8 @@ func (e Entry) node(recordDir bool) (*node, error) {
 	if server.Fault == nil {
 		n.kids = slices.Insert(n.without("type"), 0, textNode("type", string(server.Type)))
 	}
-	if recordDir && e.Command != "" {
-		n.kids = append(n.kids, textNode("cwd", escapeReferences(dir)))
+	if cwd != "." && e.Command != "" {
+		n.kids = append(n.kids, textNode("cwd", escapeReferences(cwd)))
 	}
 	if e.Disabled {
 		n.kids = append(n.kids, &node{key: "enabled", kind: bare, text: "false"})

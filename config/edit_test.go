@@ -74,7 +74,7 @@ func TestWhatIsAddedIsWhatLoads(t *testing.T) {
 		b.ok(err)
 		want := rapid.MapOfN(awkward.Filter(func(s string) bool { return checkName(s) == nil }), awkward, 1, 3).Draw(t, "servers")
 		for name, value := range want {
-			entry, err := Entry{Name: name, Command: "x", Args: []string{escapeReferences(value)}, Env: []string{"K=" + escapeReferences(value)}}.node(false)
+			entry, err := Entry{Name: name, Command: "x", Args: []string{escapeReferences(value)}, Env: []string{"K=" + escapeReferences(value)}}.node(".")
 			if err == nil {
 				err = d.add(entry)
 			}

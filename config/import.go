@@ -65,12 +65,17 @@ func (s Source) Import(home, file string) (Imported, error) {
 				report.Servers = append(report.Servers, ImportedServer{From: path, Status: failed, Reason: err.Error()})
 			}
 			for _, def := range definitions {
+				from.secrets = new(collector) // of this entry alone
 				status, reason := skipped, "the name is taken"
 				if !taken[def.name] {
 					status, reason = from.importStatus(def)
 				}
 				if status == imported {
-					taken[def.name], entries = true, append(entries, def.portable(baseFolder(d.path)))
+					entry := def.portable(baseFolder(d.path))
+					taken[def.name], entries = true, append(entries, entry)
+					if reason == "" && filepath.Base(d.path) == projectFile && entry.holds(from.secrets.mask()) {
+						reason = "it holds what may be a secret; write that as ${VAR} before you commit this project's file"
+					}
 				}
 				report.Servers = append(report.Servers, ImportedServer{def.name, from.path, status, reason})
 			}
@@ -124,7 +129,7 @@ func (r *reader) importStatus(def definition) (status, reason string) {
 		return imported, s.Fault.Message
 	case s.Fault != nil:
 		return failed, s.Fault.Message
-	case strings.TrimSuffix(filepath.Base(s.Command), ".exe") == "mcpgw" && slices.Contains(s.Args, "--mcp"):
+	case slices.Contains([]string{"mcpgw", "mcp"}, strings.TrimSuffix(filepath.Base(s.Command), ".exe")) && slices.Contains(s.Args, "--mcp"):
 		return skipped, "it is mcpgw, which would call itself"
 	}
 	return imported, ""
@@ -158,6 +163,11 @@ func (def definition) portable(dir string) *node {
 	}
 	n.anchorReferences(def.dir)
 	return n
+}
+
+// holds reports whether one of the secrets is written out in n.
+func (n *node) holds(secrets *Secrets) bool {
+	return secrets.In([]byte(n.text)) || slices.ContainsFunc(n.kids, func(kid *node) bool { return kid.holds(secrets) })
 }
 
 // anchor makes an unexpanded path absolute, unless it starts with a reference.

@@ -38,6 +38,11 @@ func Find(explicit string) (Source, error) {
 		return Source{}, api.Errorf(api.ConfigNotFound, "No config file: there is no %s here or above, and no %s", projectFile, s.Path).
 			Suggest("Try: mcpgw servers add NAME -- COMMAND, mcpgw servers import, or mcpgw --demo")
 	}
+	// A pipe such as <(…) is this process's alone, so only here can the cause be named.
+	if info, statErr := os.Stat(s.Path); err == nil && statErr == nil && !info.Mode().IsRegular() {
+		_, err = readFile(s.Path)
+		return Source{}, readError(s.Path, err)
+	}
 	return s, err
 }
 

@@ -91,6 +91,7 @@ func (a *app) root(name string) *cobra.Command {
 	root.SetFlagErrorFunc(flagError)
 	root.SetHelpCommand(helpCommand())
 
+	root.Flags().BoolP("version", "V", false, "Print the version.")
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.config, "config", "", "Use this config `file` (or set MCP_CONFIG).")
 	flags.StringVar(&a.gateway, "gateway", "", "Call the gateway at this `URL` (or set MCPGW_URL), with MCPGW_KEY.")
@@ -138,6 +139,8 @@ func (a *app) group(name, short string) *cobra.Command {
 				return unknownCommand(cmd, args[0])
 			case a.mcp:
 				return a.serveMCP()
+			case cmd.Flags().Changed("mcp-tools"):
+				return usageError(cmd, "--mcp-tools", "needs --mcp")
 			case a.jsonSchema:
 				return usageError(cmd, "--jsonschema", "needs a command, such as: tools exec")
 			}

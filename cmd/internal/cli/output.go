@@ -91,6 +91,9 @@ func (a *app) printRaw(answer client.Answer, filtered bool) error {
 		Contents []api.Contents `json:"contents"`
 	}
 	notes := envelope.Metadata.Notes
+	if notes.ConfigError != "" {
+		a.note("the config's last edit was not applied: " + notes.ConfigError)
+	}
 	if notes.JQError != "" {
 		a.note("jq failed, so this is the whole result: " + notes.JQError)
 	}

@@ -63,7 +63,7 @@ func (a *app) addCommand() *cobra.Command {
 	flags.StringVarP(&entry.Type, "type", "t", "", "The `transport`: stdio, http or sse. By default, --command or --url decides.")
 	flags.StringVar(&entry.Command, "command", "", "The `program` to run.")
 	flags.StringArrayVar(&entry.Args, "args", nil, "The program's arguments: all `words` up to the next of these flags.")
-	flags.StringArrayVar(&entry.Env, "env", nil, "A variable for the program, as `NAME=VALUE`. Repeat it for more.")
+	flags.StringArrayVar(&entry.Env, "env", nil, "Variables for the program, each as `NAME=VALUE`.")
 	flags.StringVar(&entry.URL, "url", "", "The server's `URL`.")
 	flags.StringVar(&entry.APIKey, "api-key", "", "A bearer `token`. Write '${VAR}' to keep it out of the file.")
 	flags.StringArrayVar(&entry.Headers, "header", nil, "A header to send, as `NAME:VALUE`. Repeat it for more.")
@@ -88,7 +88,7 @@ func (a *app) addCommand() *cobra.Command {
 	cmd.DisableFlagParsing = true
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
 		flags.AddFlagSet(cmd.InheritedFlags())
-		if err := flags.Parse(spreadArgs(flags, words)); err != nil {
+		if err := flags.Parse(spreadLists(flags, words)); err != nil {
 			return flagError(cmd, err)
 		}
 		if flags.Changed("help") {
@@ -99,23 +99,27 @@ func (a *app) addCommand() *cobra.Command {
 	return cmd
 }
 
-// spreadArgs rewrites "--args a -b" as "--args=a --args=-b". The list runs up to
-// the next of our own flags, but for those that many programs have too.
-func spreadArgs(flags *pflag.FlagSet, words []string) (spread []string) {
-	listing := false
+// spreadLists rewrites "--args a -b" as "--args=a --args=-b", and "--env A=1 B=2"
+// likewise. The arguments run up to the next of our own flags, but for those that
+// many programs have too.
+func spreadLists(flags *pflag.FlagSet, words []string) (spread []string) {
+	var list string // the flag whose words these may be
 	for i, word := range words {
-		name, _, _ := strings.Cut(word, "=")
+		name, _, isPair := strings.Cut(word, "=")
 		ours := strings.HasPrefix(name, "--") && flags.Lookup(name[2:]) != nil && name != "--verbose" && name != "--mcp" ||
 			word == "-t" && i+1 < len(words) && slices.Contains([]string{"stdio", "http", "sse"}, words[i+1])
 		switch {
 		case word == "--":
 			return append(spread, words[i:]...)
 		case word == "--args":
-			listing = true
-		case listing && (!ours || words[i-1] == "--args"):
-			spread = append(spread, "--args="+word)
+			list = word
+		case list == "--args" && (!ours || words[i-1] == list),
+			list == "--env" && words[i-1] != list && isPair && !strings.HasPrefix(word, "-"):
+			spread = append(spread, list+"="+word)
+		case list == "--env" && words[i-1] == list:
+			spread = append(spread, word)
 		default:
-			listing, spread = name == "--args", append(spread, word)
+			list, spread = name, append(spread, word)
 		}
 	}
 	return spread

@@ -25,8 +25,14 @@ func usageHint(cmd *cobra.Command) string {
 }
 
 func unknownCommand(group *cobra.Command, name string) error {
+	similar := group.SuggestionsFor(name)
+	for _, inner := range group.Commands() { // "exec" for "tools exec"
+		if found, _, _ := inner.Find([]string{name}); found != inner && !found.Hidden {
+			similar = append(similar, inner.Name()+" "+name)
+		}
+	}
 	return api.Errorf(api.NotFound, "Command '%s %s' not found", group.CommandPath(), name).
-		Suggest("Try: " + group.CommandPath() + " --help").Near(group.SuggestionsFor(name))
+		Suggest("Try: " + group.CommandPath() + " --help").Near(similar)
 }
 
 func flagError(cmd *cobra.Command, err error) error {
@@ -80,10 +86,14 @@ func checkArgs(cmd *cobra.Command, op *api.Operation, args []string) error {
 		}
 		missing = append(missing, api.Violation{Path: name, Message: "is required"})
 	}
-	if missing != nil {
-		return api.Invalid(api.ValidationError, missing...).Suggest(usageHint(cmd))
+	if missing == nil {
+		return nil
 	}
-	return nil
+	hint := usageHint(cmd)
+	if missing[0].Path == "server" {
+		hint += ", or for the names: " + cmd.Root().Name() + " servers list"
+	}
+	return api.Invalid(api.ValidationError, missing...).Suggest(hint)
 }
 
 // describe gives the input of a local command in the form of an operation.
