@@ -81,9 +81,12 @@ func (p *Pool) run(ctx context.Context, q query) (*Session, *exchange, outcome, 
 		if s.forgotten(ctx, out) {
 			p.srv.Logf("The server no longer knows the session")
 			p.retire(s, nil)
-			if out.status != http.StatusInternalServerError {
+			// Other failures can come after the tool has run, or call for a login.
+			if turnedAway := out.status >= 400 && out.status < 499; (turnedAway || q.req == nil) && out.err.Code != api.ServerAuthRequired {
 				out = outcome{err: unsent(out.err, out.err.Code), again: true}
 			}
+		} else if q.req != nil && out.fromHandler() {
+			out.err.Code, out.err.ExitCode, out.err.Sent = api.ServerError, api.ServerError.Exit(), true
 		}
 		if q.req == nil && out.lost() && try == 0 { // it runs nothing, so one more try is safe
 			out.again = true
@@ -102,20 +105,11 @@ func (p *Pool) run(ctx context.Context, q query) (*Session, *exchange, outcome, 
 	}
 }
 
-// forgotten reports whether the server failed a request for want of the session.
-// Many say so with a status that has other causes too, so the test is whether a
-// ping fails in the same words.
-func (s *Session) forgotten(ctx context.Context, out outcome) bool {
-	suspect := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusGone}
-	if !s.pool.pinned { // this one may pass, and a named session cannot be replaced
-		suspect = append(suspect, http.StatusInternalServerError)
-	}
-	if out.expired || !slices.Contains(suspect, out.status) || out.code() == mcp.METHOD_NOT_FOUND {
-		return out.expired
-	}
-	ping := s.ask(ctx, s.pingQuery())
-	return ping.again && s.retired.Load() && !out.err.Sent ||
-		ping.status == out.status && ping.code() == out.code() && ping.err.Details.Message == out.err.Details.Message
+// fromHandler reports whether a refusal has a status that hand-made servers
+// also give when a tool fails halfway.
+func (o *outcome) fromHandler() bool {
+	statuses := []int{http.StatusBadRequest, http.StatusNotFound, http.StatusConflict, http.StatusUnprocessableEntity}
+	return !o.err.Sent && slices.Contains(statuses, o.status)
 }
 
 func (s *Session) pingQuery() query {

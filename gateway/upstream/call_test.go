@@ -89,6 +89,10 @@ func TestOddRepliesAreUnderstood(t *testing.T) {
 			{`{"jsonrpc":"2.0","id":"$ID","result":` + ok + `}`, ok},
 			{`{"jsonrpc":"2.0","id":$ID.0,"result":` + ok + `,"error":null,"method":null}`, ok},
 			{`{"id":$ID,"result":` + ok + `}`, ok},
+			{`{"jsonrpc":"2.0","id":$ID,"method":"tools/call","result":` + ok + `}`, ok},
+			{`{"jsonrpc":"2.0","id":$ID,"method":"","params":null,"result":` + ok + `,"error":{"code":0,"message":""}}`, ok},
+			{`Sending {"jsonrpc":"2.0","id":$ID,"result":{"a...` + "\n" + reply, ok},
+			{`Sending {"jsonrpc":"2.0","id":$ID,"result":{...}}` + "\n" + reply, ok},
 			{`{"jsonrpc":"2.0","id":$ID,"result":{"a":"caf` + "\xe9" + `"}}`, `{"a":"caf` + "\uFFFD" + `"}`},
 			{`{"jsonrpc":"2.0","id":$ID,"result":{"a":[NaN,-Infinity,"NaN` + "\t" + `"]}}`, `{"a":[null,null,"NaN\u0009"]}`},
 		} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -50,7 +51,7 @@ func (s *Session) greet(ctx context.Context, probeFirst bool) outcome {
 		defer s.abandon(probe)
 		if s.answersSoon(ctx, probe) {
 			out := s.await(ctx, probe)
-			if out.code() == mcp.UNSUPPORTED_PROTOCOL_VERSION && offersModern(decode[members](out.err.Details.Data)["supported"]) {
+			if out.code() == mcp.UNSUPPORTED_PROTOCOL_VERSION && offersModern(api.Member(out.err.Details.Data, "supported")) {
 				out = s.ask(ctx, query{method: mcp.MethodServerDiscover})
 			}
 			if s.adoptModern(ctx, out) || out.hopeless() || s.retired.Load() {
@@ -61,8 +62,7 @@ func (s *Session) greet(ctx context.Context, probeFirst bool) outcome {
 		}
 	}
 
-	hello := s.send(query{method: mcp.MethodInitialize, params: fmt.Sprintf(
-		`"protocolVersion":%q,"capabilities":{"elicitation":{}},"clientInfo":%s`, mcp.LATEST_LEGACY_PROTOCOL_VERSION, s.clientInfo())})
+	hello := s.send(s.hello(mcp.LATEST_LEGACY_PROTOCOL_VERSION))
 	defer s.abandon(hello)
 	select {
 	case <-probed:
@@ -71,14 +71,19 @@ func (s *Session) greet(ctx context.Context, probeFirst bool) outcome {
 	}
 	// A late answer to the probe is asked for again, since initialize may have
 	// committed the server to the older era in the meantime.
-	if probed != nil && s.finished(probe) && s.await(ctx, probe).err == nil && s.reprobe(ctx) {
-		return outcome{}
+	if probed != nil && s.finished(probe) && s.await(ctx, probe).err == nil {
+		if again, ok := s.reprobe(ctx); ok {
+			return again
+		}
 	}
 	out := s.await(ctx, hello)
-	if out.err != nil {
-		if !out.hopeless() && !s.retired.Load() && s.reprobe(ctx) {
-			return outcome{}
+	if out.err != nil && !out.hopeless() && !s.retired.Load() {
+		if again, ok := s.reprobe(ctx); ok || again.err != nil && again.err.Code == api.ServerAuthRequired {
+			return again
 		}
+		out = s.stepDown(ctx, out)
+	}
+	if out.err != nil {
 		if probe != nil && s.retired.Load() && s.await(ctx, probe).lost() {
 			return s.await(ctx, probe)
 		}
@@ -94,6 +99,23 @@ func (s *Session) greet(ctx context.Context, probeFirst bool) outcome {
 	}
 	if t, ok := s.wire.(*streamable); ok {
 		s.watch(ctx, t.listen)
+	}
+	return out
+}
+
+func (s *Session) hello(revision string) query {
+	return query{method: mcp.MethodInitialize, params: fmt.Sprintf(
+		`"protocolVersion":%q,"capabilities":{"elicitation":{}},"clientInfo":%s`, revision, s.clientInfo())}
+}
+
+// stepDown offers ever older revisions to a server that refuses one that it
+// does not know, where it should have named its own.
+func (s *Session) stepDown(ctx context.Context, out outcome) outcome {
+	for _, revision := range []string{mcp.ProtocolVersion20250618, mcp.ProtocolVersion20250326, mcp.ProtocolVersion20241105} {
+		if out.err == nil || !strings.Contains(strings.ToLower(out.words()+string(out.err.Details.Data)), "version") {
+			break
+		}
+		out = s.ask(ctx, s.hello(revision))
 	}
 	return out
 }
@@ -117,10 +139,11 @@ func (s *Session) answersSoon(ctx context.Context, probe *exchange) bool {
 	return within(probePatience, probe.wake)
 }
 
-func (s *Session) reprobe(ctx context.Context) bool {
+func (s *Session) reprobe(ctx context.Context) (_ outcome, adopted bool) {
 	bounded, cancel := context.WithTimeout(ctx, reprobeTimeout)
 	defer cancel()
-	return s.adoptModern(ctx, s.ask(bounded, query{method: mcp.MethodServerDiscover}))
+	out := s.ask(bounded, query{method: mcp.MethodServerDiscover})
+	return out, s.adoptModern(ctx, out)
 }
 
 func offersModern(versions jsontext.Value) bool {
@@ -140,7 +163,7 @@ func (s *Session) adoptModern(ctx context.Context, probe outcome) bool {
 	offers := s.adopt(modernRevision, true, result, serverInfo).offers
 	filter := map[string]bool{}
 	for _, kind := range []string{"tools", "prompts", "resources"} {
-		if decode[members](offers[kind])["listChanged"].Kind() == 't' {
+		if api.Member(offers[kind], "listChanged").Kind() == 't' {
 			filter[kind+"ListChanged"] = true
 		}
 	}
@@ -159,7 +182,7 @@ func (s *Session) adopt(revision string, modern bool, result members, serverInfo
 	}
 	t := &terms{modern: modern, offers: decode[members](result["capabilities"]), Info: Info{
 		ProtocolVersion: revision,
-		Version:         textOf(decode[members](serverInfo)["version"]),
+		Version:         textOf(api.Member(serverInfo, "version")),
 		Instructions:    textOf(result["instructions"]),
 		ServerInfo:      serverInfo,
 		Capabilities:    object(result["capabilities"]),

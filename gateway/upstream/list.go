@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -63,7 +64,7 @@ func (p *Pool) List(ctx context.Context, kind ListKind) (List, error) {
 	for {
 		out, err := p.fetch(ctx, q)
 		// Some servers mean the end by an empty cursor, and refuse it when it comes back.
-		if out.code() == mcp.METHOD_NOT_FOUND && len(cursors) == 0 || out.code() != 0 && q.params == `"cursor":""` {
+		if out.lacksMethod() && len(cursors) == 0 || out.code() != 0 && q.params == `"cursor":""` {
 			break
 		}
 		if err != nil {
@@ -93,6 +94,18 @@ func (p *Pool) List(ctx context.Context, kind ListKind) (List, error) {
 		list.Items = slices.DeleteFunc(list.Items, p.srv.hasBadHeaders)
 	}
 	return list, nil
+}
+
+// lacksMethod reports whether the server does not know the request's method.
+// Hand-made servers say so under any code.
+func (o *outcome) lacksMethod() bool {
+	if o.err == nil {
+		return false
+	}
+	words := strings.ToLower(o.words())
+	return o.code() == mcp.METHOD_NOT_FOUND || slices.ContainsFunc(
+		[]string{"unknown method", "unsupported method", "method not found", "method not supported", "method not implemented"},
+		func(phrase string) bool { return strings.Contains(words, phrase) })
 }
 
 func (l *List) add(page members, member string) {

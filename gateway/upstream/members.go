@@ -33,5 +33,5 @@ func textOf(v jsontext.Value) string {
 	if present(v) && v.Kind() != '"' {
 		return string(v)
 	}
-	return decode[string](v)
+	return api.Text(v)
 }

@@ -72,3 +72,10 @@ func TestAChildThatClosesItsOutputIsEnded(t *testing.T) {
 	r := connect(t, config.Connection{Type: config.Stdio, Command: "sh", Args: []string{"-c", "exec sleep 600 >&-"}})
 	contains(t, fails(t, second(r.Ready(t.Context())), api.ServerConnectionFailed, false).Message, "closed its output")
 }
+
+func TestAScriptWithNoInterpreterSaysSo(t *testing.T) {
+	script := filepath.Join(t.TempDir(), "server")
+	equal(t, os.WriteFile(script, []byte("#!/bin/sh\r\n"), 0o700), nil)
+	r := connect(t, config.Connection{Type: config.Stdio, Command: script})
+	contains(t, fails(t, second(r.call("echo", "")), api.ServerConnectionFailed, false).Message, "interpreter")
+}

@@ -45,6 +45,9 @@ func startProcess(c *config.Connection) (_ *process, err error) {
 		p.cmd = &exec.Cmd{Path: path, Args: append([]string{path}, c.Args...), Dir: c.Dir, Env: env, Stdin: p.input, Stdout: stdout, Stderr: stderr}
 		p.family, err = startFamily(p.cmd)
 	}
+	if errors.Is(err, os.ErrNotExist) { // lookPath has seen the file itself
+		err = fmt.Errorf("the interpreter of %s is missing, or its #! line ends in a carriage return", path)
+	}
 	if err != nil {
 		p.closePipes()
 		return nil, err

@@ -61,7 +61,7 @@ func (q *Question) Answer(ctx context.Context, action string, content jsontext.V
 	answer = append(answer, '}')
 
 	if in := q.input; in != nil {
-		in.responses[decode[string](first.id)] = answer
+		in.responses[api.Text(first.id)] = answer
 		if in.open = in.open[1:]; len(in.open) > 0 {
 			return c.held(in.open, in), nil
 		}

@@ -12,6 +12,9 @@ import (
 	"mcpgw/api"
 )
 
+// framing is what may stand between messages.
+const framing = "\n\r\t ,[]\uFEFF"
+
 // origin says where a text was read.
 type origin struct {
 	via  *exchange // the request on whose HTTP response it came, if any
@@ -19,7 +22,8 @@ type origin struct {
 }
 
 // receive acts on every message in text, which it now owns, and logs the rest.
-// If from.more is set, it returns an object that has begun but not ended.
+// If from.more is set, it returns an object that has begun but not ended, with
+// the text before it.
 func (s *Session) receive(text []byte, from origin) (unfinished []byte) {
 	if !utf8.Valid(text) {
 		text = bytes.ToValidUTF8(text, []byte("\uFFFD"))
@@ -32,24 +36,24 @@ func (s *Session) receive(text []byte, from origin) (unfinished []byte) {
 			break
 		}
 		at += i
+		glued := len(bytes.Trim(text[noise:at], framing)) > 0
 		m, n, err := scan(text[at:])
 		if err != nil {
 			var k skimmer
 			n = k.object(text[at:])
 			if k.depth > 0 && from.more {
-				s.skip(text[noise:at])
-				return text[at:]
+				return text[noise:]
 			}
 			if m, _, err = scan(repair(text[at : at+n])); err == nil {
 				s.srv.Logf("A message was not valid JSON, and was read with NaN and Infinity as null and control characters escaped")
-			} else if len(k.replies) > 0 {
+			} else if len(k.replies) > 0 && !glued { // a log line may quote the start of a reply
 				s.reject(k.replies[0], api.ServerError, "sent a reply that is not valid JSON")
 			} else {
 				n = 1
 				falseStarts++
 			}
 		}
-		if err == nil && m.isRPC(len(bytes.TrimSpace(text[noise:at])) > 0) {
+		if err == nil && m.isRPC(glued) {
 			s.skip(text[noise:at])
 			s.dispatch(&m, from)
 			noise = at + n
@@ -62,7 +66,7 @@ func (s *Session) receive(text []byte, from origin) (unfinished []byte) {
 
 // skip logs text that is not part of any message, unless it only frames them.
 func (s *Session) skip(text []byte) {
-	if len(bytes.Trim(text, "\n\r\t ,[]\uFEFF")) > 0 {
+	if len(bytes.Trim(text, framing)) > 0 {
 		s.srv.record(fromStdout, text)
 	}
 }
@@ -116,7 +120,7 @@ func (s *Session) blame(m *message, from origin) int64 {
 	if from.via != nil {
 		return from.via.id
 	}
-	if decode[int](decode[members](m.failure)["code"]) != mcp.PARSE_ERROR {
+	if decode[int](api.Member(m.failure, "code")) != mcp.PARSE_ERROR {
 		return 0
 	}
 	s.mu.Lock()

@@ -186,7 +186,7 @@ func TestNeitherIdlenessNorASlowCallEndsASession(t *testing.T) {
 
 			r := connect(t, config.Connection{Type: kind, URL: "http://localhost/sse"})
 			r.srv.host.Authorize = func(_ string, _ config.Connection, base http.RoundTripper) http.RoundTripper {
-				base.(*http.Transport).DialContext = l.dial
+				base.(sessionRefusals).base.(*http.Transport).DialContext = l.dial
 				return base
 			}
 			for range 2 {

@@ -26,6 +26,8 @@ const (
 	dialTimeout = 10 * time.Second
 	noteTimeout = 10 * time.Second // for a message that expects no reply
 	closeGrace  = 2 * time.Second  // for the last words of a session
+
+	refusalBytes = 1 << 20
 )
 
 // newClient speaks HTTP/1.1 only: net/http's HTTP/2 sends a request again after
@@ -39,9 +41,9 @@ func (s *Server) newClient() *http.Client {
 		MaxIdleConnsPerHost: 1024,
 		IdleConnTimeout:     idleTimeout,
 	}
-	var rt http.RoundTripper = base
+	var rt http.RoundTripper = sessionRefusals{base}
 	if s.host.Authorize != nil {
-		rt = s.host.Authorize(s.name, s.conn, base)
+		rt = s.host.Authorize(s.name, s.conn, rt)
 	}
 	return &http.Client{Transport: wrapped{rt, base}, CheckRedirect: func(req *http.Request, via []*http.Request) error {
 		if len(via) > 5 || req.Method != via[0].Method || !sameOrigin(req.URL, via[0].URL) {
@@ -239,7 +241,7 @@ func (r *remote) refusal(resp *http.Response, x *exchange, inSession bool) outco
 	defer resp.Body.Close()
 	defer time.AfterFunc(closeGrace, x.post.cancel).Stop()
 	srv, status := r.s.srv, resp.StatusCode
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 1<<20))
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, refusalBytes))
 	body = bytes.ToValidUTF8(body, []byte("\uFFFD"))
 	m, _, err := scan(body)
 	isRPC := err == nil && m.isRPC(false) && present(m.failure)
@@ -264,6 +266,9 @@ func (r *remote) refusal(resp *http.Response, x *exchange, inSession bool) outco
 		said = srv.excerpt([]byte(out.err.Details.Message))
 	case target != nil:
 		said = srv.mask("a redirect to " + target.Scheme + "://" + target.Host + ", which is not followed")
+		if target.Path == r.url.Path+"/" {
+			said += "; its URL may need a slash at the end"
+		}
 	case strings.HasPrefix(said, "<"):
 		said = "" // a page for people
 	}
@@ -274,8 +279,25 @@ func (r *remote) refusal(resp *http.Response, x *exchange, inSession bool) outco
 	if status >= 499 || status == http.StatusRequestTimeout || status == http.StatusSeeOther {
 		out.err = unknown(x, out.err)
 	}
-	out.expired = inSession && status == http.StatusNotFound
+	out.said, out.expired = said, inSession && status == http.StatusNotFound && aboutSession(said)
 	return out
+}
+
+// endless reports whether only the end of its connection ends a response. A
+// server that forgets Content-Length may keep that open.
+func endless(resp *http.Response) bool {
+	return resp.ContentLength < 0 && len(resp.TransferEncoding) == 0 && !resp.Uncompressed
+}
+
+// dismiss closes a response that only acknowledges x.
+func dismiss(resp *http.Response, x *exchange) {
+	defer resp.Body.Close()
+	if x.id == 0 {
+		nudge(x.wake)
+	}
+	if !endless(resp) { // reading it to its end lets its connection be used again
+		_, _ = io.CopyN(io.Discard, resp.Body, framingBytes)
+	}
 }
 
 // shut ends the session, says its last words, and waits for every goroutine.

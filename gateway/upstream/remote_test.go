@@ -46,7 +46,10 @@ func (m message) calls(name string) bool { return textOf(decode[members](m.param
 func TestAForgottenSessionIsRenewedUnseen(t *testing.T) {
 	t.Parallel()
 	for _, transport := range []string{upstreamtest.HTTP, upstreamtest.SSE} {
-		for _, status := range []int{http.StatusNotFound, http.StatusBadRequest, http.StatusGone} {
+		for _, status := range []int{400, 401, 403, 404, 409, 410, 422} {
+			if status == http.StatusUnauthorized && transport == upstreamtest.SSE {
+				continue // its session is in no header, and ends with its stream
+			}
 			r := setUp(t, transport, options{ExpiredStatus: status})
 			for i := range 5 {
 				equal(t, r.text("count", ""), "1")
@@ -150,7 +153,8 @@ func TestEachHTTPAnswerHasItsOutcomeAndNoneIsResent(t *testing.T) {
 		{400, "application/json", failure, api.ToolExecutionFailed, true},
 		{404, "application/json", failure, api.ToolExecutionFailed, true},
 		{500, "application/json", failure, api.ToolExecutionFailed, true},
-		{400, "text/plain", "no", api.ServerConnectionFailed, false},
+		{400, "text/plain", "no", api.ServerError, true},
+		{404, "text/plain", "no such file", api.ServerError, true},
 		{403, "", "", api.ServerConnectionFailed, false},
 		{413, "", "", api.RequestTooLarge, false},
 		{429, "", "", api.ServerBusy, false},

@@ -103,8 +103,25 @@ func scan(text []byte) (m message, n int, err error) {
 			m.foreign = s.value() != nil
 		}
 	}
-	n = s.token()
+	if n = s.token(); s.err == nil && m.versioned {
+		m.dropUnset()
+	}
 	return m, n, s.err
+}
+
+// dropUnset clears the members that a server writes only because one struct
+// serves for all its messages.
+func (m *message) dropUnset() {
+	if string(m.method) == `""` {
+		m.method = nil
+	}
+	if m.failure.Kind() == '{' && (m.method != nil || m.result.Kind() == '{') &&
+		decode[int](api.Member(m.failure, "code")) == 0 && textOf(api.Member(m.failure, "message")) == "" {
+		m.failure = nil
+	}
+	if m.result.Kind() == '{' || m.failure.Kind() == '{' {
+		m.method = nil
+	}
 }
 
 func (s *scanner) result(m *message) {

@@ -114,9 +114,21 @@ type outcome struct {
 	questions  []question
 
 	err     *api.Error
-	again   bool // it cannot have run, and another try may work
-	status  int  // the HTTP status of a refusal
-	expired bool // the refusal says that the session is unknown
+	again   bool   // it cannot have run, and another try may work
+	status  int    // the HTTP status of a refusal
+	said    string // the start of a refusal's body
+	expired bool   // the refusal says that the session is unknown
+}
+
+// words returns the reason for a failure, without our own framing of it.
+func (o *outcome) words() string {
+	switch {
+	case o.err.Details.Code != nil:
+		return o.err.Details.Message
+	case o.status != 0:
+		return o.said
+	}
+	return o.err.Message
 }
 
 // code returns the code of a JSON-RPC error, or else 0.

@@ -11,6 +11,10 @@ import (
 	"mcpgw/api"
 )
 
+// endpointPatience is how long an open stream may take to name its endpoint. A
+// streamable HTTP server opens one too, and never does.
+const endpointPatience = 5 * time.Second
+
 // sse is the transport of revision 2024-11-05: one stream brings every message
 // of the server, and names the endpoint that ours are posted to.
 type sse struct {
@@ -43,8 +47,9 @@ func (s *Session) useSSE(ctx context.Context) outcome {
 		}
 		return outcome{}
 	case <-s.ctx.Done():
-		return outcome{err: s.srv.errorf(api.ServerConnectionFailed, "answered with no event stream that names an endpoint")}
+	case <-time.After(endpointPatience):
 	}
+	return outcome{err: s.srv.errorf(api.ServerConnectionFailed, "answered with no event stream that names an endpoint"), status: resp.StatusCode}
 }
 
 func (t *sse) readStream(resp *http.Response, endpoints chan<- string) {
@@ -84,12 +89,11 @@ func (t *sse) deliver(ctx context.Context, x *exchange) {
 	if resp == nil {
 		return
 	}
-	defer resp.Body.Close()
-	if strings.Contains(resp.Header.Get("Content-Type"), "json") { // a few put the reply here
+	if x.id != 0 && strings.Contains(resp.Header.Get("Content-Type"), "json") { // a few put the reply here
 		_ = t.read(resp, x, new(position))
 		return
 	}
-	_, _ = io.CopyN(io.Discard, resp.Body, framingBytes)
+	dismiss(resp, x)
 }
 
 func (t *sse) close() { t.shut(func() {}) }

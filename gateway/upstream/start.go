@@ -99,7 +99,7 @@ func (p *Pool) connect(ctx context.Context) (*Session, *api.Error) {
 	probe := kind != config.SSE && (hint == "" || mcp.IsModernProtocol(hint))
 
 	s, out := p.open(ctx, kind, probe)
-	wrongDoor := slices.Contains([]int{http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed}, out.status)
+	wrongDoor := out.status != 0 && out.status <= http.StatusNotImplemented && out.status != http.StatusTooManyRequests && !out.hopeless()
 	switch {
 	case out.err == nil || ctx.Err() != nil:
 	case kind == config.Stdio && out.err.Code == api.OutcomeUnknown:

@@ -88,12 +88,16 @@ func (t *streamable) deliver(ctx context.Context, x *exchange) {
 	if resp == nil {
 		return
 	}
+	if x.id == 0 {
+		dismiss(resp, x)
+		return
+	}
 	if id := resp.Header.Get(mcp.HeaderSessionID); id != "" && x.method == mcp.MethodInitialize {
 		t.sessionID.Store(&id)
 	}
 	var at position
 	err := t.read(resp, x, &at)
-	for failures := 0; x.id != 0 && !t.s.finished(x) && !x.modern && at.id != "" && failures < resumeTries; failures++ {
+	for failures := 0; !t.s.finished(x) && !x.modern && at.id != "" && failures < resumeTries; failures++ {
 		if !sleep(ctx, max(at.retry, firstDelay/5<<failures)) {
 			return
 		}
