@@ -20,6 +20,9 @@ const (
 	// probePatience is how long a server may sit on the probe, once it has it,
 	// before it is offered the older handshake as well.
 	probePatience = 500 * time.Millisecond
+	// httpProbePatience is longer, because over streamable HTTP every request
+	// gets an answer, and silence nearly always means a slow server.
+	httpProbePatience = 8 * time.Second
 	// reprobeTimeout bounds a probe of a server that is known to be up.
 	reprobeTimeout = 5 * time.Second
 	// watchPatience is how long a start waits for the stream of list changes.
@@ -135,6 +138,9 @@ func (s *Session) answersSoon(ctx context.Context, probe *exchange) bool {
 		if within(probePatience/25, probe.wake) || ctx.Err() != nil {
 			return true
 		}
+	}
+	if _, overHTTP := s.wire.(*streamable); overHTTP {
+		return within(httpProbePatience, probe.wake)
 	}
 	return within(probePatience, probe.wake)
 }

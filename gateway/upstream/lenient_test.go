@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"mcpgw/api"
 	"mcpgw/config"
@@ -138,22 +139,25 @@ func TestAListIsEmptyOnlyIfItsMethodIsUnknown(t *testing.T) {
 	fails(t, second(r.List(t.Context(), Prompts)), api.ServerError, false)
 }
 
-func TestA2026ServerThatIsSlowToWantALoginSaysSo(t *testing.T) {
-	greeted := make(chan struct{})
-	r := intercept(t, func(w http.ResponseWriter, req *http.Request, m message) bool {
+func TestA2026ServerThatWantsALoginSaysSoWhateverTheHint(t *testing.T) {
+	r := intercept(t, func(w http.ResponseWriter, _ *http.Request, m message) bool {
 		if m.is("initialize") {
-			close(greeted)
 			http.Error(w, "a header is missing", http.StatusBadRequest)
-			return true
+		} else {
+			w.WriteHeader(http.StatusUnauthorized)
 		}
-		select {
-		case <-greeted:
-		case <-req.Context().Done():
-		}
-		w.WriteHeader(http.StatusUnauthorized)
 		return true
 	})
+	r.srv.revision.Store(new(upstreamtest.Legacy))
 	fails(t, second(r.call("echo", "")), api.ServerAuthRequired, false)
+}
+
+func TestASlow2026ServerOverHTTPGetsNoOlderHandshake(t *testing.T) {
+	t.Parallel()
+	r := setUp(t, upstreamtest.HTTP, options{Revision: upstreamtest.Modern, HoldStart: true})
+	defer time.AfterFunc(2*probePatience, r.server.Release).Stop()
+	equal(t, r.modern(), true)
+	equal(t, r.server.Count("initialize"), 0)
 }
 
 func TestAStreamThatNamesNoEndpointIsStreamableHTTP(t *testing.T) {
