@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"net/http"
 	"slices"
 
 	"mcpgw/api"
@@ -14,7 +15,7 @@ func (c *Caller) suggest(op *api.Operation, values api.Values) string {
 	switch {
 	case c == nil || c.link == nil:
 		return fmt.Sprintf("Try: %s (%s %s)", op.CommandLine(values), op.Method, op.Target(values))
-	case op.Method == "GET":
+	case op.Method == http.MethodGet:
 		return "Try: " + c.Base + op.Target(values)
 	}
 	return ""
@@ -76,7 +77,7 @@ func (c *Caller) advice(e *api.Error, op *api.Operation, in *api.Input) string {
 		if !e.Sent {
 			return "Nothing was sent, so it is safe to try again"
 		}
-		if op == nil || op.Param("timeout") != nil {
+		if op != nil && op.Param("timeout") != nil {
 			return "The call may have had its effect. If it is safe to repeat, set timeout to a longer time, such as 5m"
 		}
 	case api.ServerDisabled:

@@ -164,7 +164,7 @@ func (b *batch) run(ctx context.Context, progress func(api.Progress)) (jsontext.
 }
 
 func (b *batch) fail(i int, err error) bool {
-	b.reports[i].Skipped, b.reports[i].Error = false, b.g.Advise(b.caller, err, nil, &api.Input{Server: b.steps[i].Server, Tool: b.steps[i].Tool, Session: b.in.Session})
+	b.reports[i].Skipped, b.reports[i].Error = false, b.g.Advise(b.caller, err, api.Batch, &api.Input{Server: b.steps[i].Server, Tool: b.steps[i].Tool, Session: b.in.Session})
 	return true
 }
 

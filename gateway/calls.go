@@ -256,7 +256,13 @@ func (g *Gateway) ListCalls(ctx context.Context, c *Caller, _ *api.Input) (api.R
 	if err != nil {
 		return api.Reply{}, err
 	}
-	calls := collect(stored, briefOf)
+	calls := collect(stored, func(r *record) brief {
+		if j := g.jobs.get(r.Ref); j != nil { // it knows what a full store could not take
+			out, _ := j.look()
+			r = &out.Call
+		}
+		return briefOf(r)
+	})
 	if !c.Linked() {
 		calls = append(calls, c.key.recent.list()...)
 	}

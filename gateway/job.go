@@ -3,6 +3,8 @@ package gateway
 import (
 	"context"
 	"errors"
+	"fmt"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -140,13 +142,24 @@ func (g *Gateway) launch(j *job, in *api.Input, work func(context.Context) (json
 		defer g.background.Done()
 		defer g.host.Bytes.Give(size)
 		defer j.cancel()
-		j.finish(work(j.ctx))
+		j.finish(j.run(work))
 		g.jobs.mu.Lock()
 		defer g.jobs.mu.Unlock()
 		if g.jobs.byRef[j.ref] == j {
 			delete(g.jobs.byRef, j.ref)
 		}
 	}()
+}
+
+// run keeps a panic to its own call, as the server of a request does.
+func (j *job) run(work func(context.Context) (jsontext.Value, error)) (_ jsontext.Value, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			err = api.Errorf(api.UnknownError, "The gateway failed: %s", j.g.Mask(fmt.Sprint(v))).AfterSending()
+			j.g.opts.Logger.Error("panic", "error", err, "stack", string(debug.Stack()))
+		}
+	}()
+	return work(j.ctx)
 }
 
 // pump trades news with other replicas for as long as there are jobs: their

@@ -123,8 +123,10 @@ func (b *binder) query(raw string) {
 		rawName, rawValue, _ := strings.Cut(pair, "=")
 		name, nameErr := url.QueryUnescape(rawName)
 		value, err := url.QueryUnescape(rawValue)
-		if nameErr != nil || err != nil || !utf8.ValidString(name) || !utf8.ValidString(value) {
-			b.refuse(rawName, "is not percent-encoded UTF-8; a literal % is written %25")
+		if nameErr != nil || err != nil {
+			b.refuse(rawName, "is not percent-encoded; a literal % is written %25")
+		} else if !utf8.ValidString(name) || !utf8.ValidString(value) {
+			b.refuse(rawName, "is not valid UTF-8")
 		} else if arg, ok := b.textArg(name); ok {
 			b.in.TextArgs = append(b.in.TextArgs, api.TextArg{Name: arg, Value: value})
 		} else if p := b.take(name); p != nil {

@@ -174,7 +174,7 @@ func TestPagesJoinToTheResultWithOneRun(t *testing.T) {
 }
 
 func TestAQuestionHoldsTheCallUntilItIsAnswered(t *testing.T) {
-	onEachTransport(t, func(t *testing.T, r *rig, s *upstreamtest.Server) {
+	onEachTransport(t, func(t *testing.T, r *rig, _ *upstreamtest.Server) {
 		got := r.exec("ask?jq=.content[0].text", `{"message":"Sure?","times":2}`)
 		contains(t, got.fails(api.InputRequired).Message, "Sure?")
 		held := decode[api.CallStatus](got)

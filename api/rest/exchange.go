@@ -119,9 +119,10 @@ func (x *exchange) log() {
 // loggedPath never holds a link's token, which a path that matched no route might.
 func (x *exchange) loggedPath() string {
 	path := x.loggable(x.request.URL.Path)
-	if x.pattern == "" {
+	switch x.pattern {
+	case "":
 		path = "(no route)"
-	} else if x.pattern == api.RevokeLink.Route {
+	case api.RevokeLink.Route:
 		path = "/links/***"
 	}
 	if x.token != "" {
