@@ -131,7 +131,7 @@ func check(op *api.Operation, values api.Values) error {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if op.HasFields() && !utf8.ValidString(values[name]) {
+		if p := op.Param(name); (p == nil || p.In != api.InBody) && !utf8.ValidString(values[name]) {
 			violations = append(violations, api.Violation{Path: name, Message: "is not UTF-8 text"})
 		}
 	}

@@ -236,6 +236,12 @@ func TestServeTakesOverWithoutHarmingACall(t *testing.T) {
 	}
 }
 
+func TestTheDemosCallsOutlastItsGateway(t *testing.T) {
+	u, _ := userWithServer(t)
+	u.Run("--demo", "--no-daemon", "tools", "exec", "demo", "counter", "--call-id", "once").OK()
+	u.Serve("--demo").Do("GET", "/calls/once", "").OK()
+}
+
 func TestServeFollowsASwappedLinkAndIgnoresHalfAFile(t *testing.T) {
 	u, s := userWithServer(t)
 	gone := upstreamtest.Start(t, upstreamtest.Stdio, upstreamtest.Options{})

@@ -76,7 +76,8 @@ func (h *host) open(flags *pflag.FlagSet, expose func(*config.Config, *gateway.O
 		return err
 	}
 	h.level.Set(cfg.Preferences.LogLevel)
-	options := gateway.Options{Home: h.Home, Version: h.version, Logger: h.log}
+	// The demo is keyless however it runs, so that its calls have one owner.
+	options := gateway.Options{Home: h.Home, Version: h.version, Logger: h.log, Keyless: h.Demo}
 	door := rest.Options{
 		Version: h.version, Logger: h.log,
 		MCP: func(inner http.Handler) http.Handler { return mcpserver.Handler(inner, h.version) },
