@@ -24,24 +24,24 @@ func bind(op *api.Operation, arguments jsontext.Value) (api.Values, error) {
 			violations = append(violations, api.Violation{Path: name, Message: message})
 		}
 	}
-	for m := range members(arguments) {
-		p := op.Param(m.name)
+	for name, value := range api.Members(arguments) {
+		p := op.Param(name)
 		switch {
 		case p == nil || p.RESTOnly:
-			refuse(m.name, unknown(op))
+			refuse(name, unknown(op))
 			continue
-		case seen[m.name]:
-			refuse(m.name, "is given more than once")
-		case m.value.Kind() == 'n' && p.Required:
-			refuse(m.name, "is required")
-		case m.value.Kind() != 'n':
-			text, err := text(p, m.value)
+		case seen[name]:
+			refuse(name, "is given more than once")
+		case value.Kind() == 'n' && p.Required:
+			refuse(name, "is required")
+		case value.Kind() != 'n':
+			text, err := text(p, value)
 			if err != nil {
-				refuse(m.name, err.Error())
+				refuse(name, err.Error())
 			}
-			values[m.name] = text
+			values[name] = text
 		}
-		seen[m.name] = true
+		seen[name] = true
 	}
 	for _, p := range op.Params {
 		if p.Required && !seen[p.Name] {

@@ -36,20 +36,37 @@ func Handler(inner http.Handler, version string) http.Handler {
 			refuse(w, http.StatusBadRequest, refusal(mcp.INVALID_REQUEST, "The parameter tools must be core or all"))
 			return
 		}
-		body, err := io.ReadAll(r.Body)
-		if err != nil {
+		body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, maxMessage)+bytes.MinRead))
+		if _, err := body.ReadFrom(r.Body); err != nil {
 			refuse(w, http.StatusBadRequest, refusal(mcp.PARSE_ERROR, "The body could not be read"))
 			return
 		}
 
-		m := parse(body)
+		m := parse(body.Bytes())
 		if m.method == string(mcp.MethodInitialize) {
 			w.Header().Set(server.HeaderKeySessionID, rand.Text())
 		}
-		forward := r.WithContext(context.WithValue(r.Context(), callKey{}, call{gateway, m.arguments}))
+		forward := r.WithContext(withCall(r.Context(), gateway, m))
 		forward.Body, forward.ContentLength = io.NopCloser(bytes.NewReader(m.rest)), int64(len(m.rest))
-		chosen().ServeHTTP(w, forward)
+		chosen().ServeHTTP(response{w, callOf(forward.Context())}, forward)
 	})
+}
+
+// response passes what mcp-go writes, which is a whole message at a time, through its call.
+type response struct {
+	http.ResponseWriter
+	call *call
+}
+
+func (r response) Write(message []byte) (int, error) {
+	if err := r.call.write(r.ResponseWriter, message); err != nil {
+		return 0, err
+	}
+	return len(message), nil
+}
+
+func (r response) Flush() {
+	_ = http.NewResponseController(r.ResponseWriter).Flush() // a lost client shows in the request's context
 }
 
 // endpoint builds a server on first use, since most gateways never see an MCP client.

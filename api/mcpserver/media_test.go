@@ -31,7 +31,7 @@ func TestMediaIsLiftedOnceAndAllElseStays(t *testing.T) {
 
 func TestAnImageInADefinitionStays(t *testing.T) {
 	answer := client.Answer{Body: []byte(`{"data":` + image + `}`)}
-	if a, b := result(api.GetToolSchema, answer), result(api.Batch, answer); len(a.Content) != 1 || len(b.Content) != 2 {
+	if a, b := new(call).result(api.GetToolSchema, answer), new(call).result(api.Batch, answer); len(a.Content) != 1 || len(b.Content) != 2 {
 		t.Errorf("got %+v and %+v", a, b)
 	}
 }

@@ -1,11 +1,8 @@
 package mcpserver
 
 import (
-	"bytes"
-	"iter"
 	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
 
@@ -18,6 +15,7 @@ type message struct {
 	method    string
 	arguments jsontext.Value // of a tool call
 	requestID jsontext.Value // of a cancellation
+	response  bool           // it has a result or an error
 
 	// rest is the message without the arguments, for mcp-go. It would decode
 	// them many times over, and refuse a number that no float64 holds.
@@ -27,20 +25,21 @@ type message struct {
 // parse takes what it can from data, and leaves any complaint to mcp-go.
 func parse(data []byte) message {
 	m := message{rest: data}
-	for top := range members(data) {
-		switch top.name {
+	for name, value := range api.Members(data) {
+		switch name {
 		case "id":
-			m.id = top.value
+			m.id = value
 		case "method":
-			_ = json.Unmarshal(top.value, &m.method)
+			m.method = api.Text(value)
+		case "result", "error":
+			m.response = true
 		case "params":
-			for param := range members(top.value) {
+			for name, value := range api.Members(value) {
 				switch {
-				case param.name == "requestId":
-					m.requestID = param.value
-				case param.name == "arguments" && m.arguments == nil:
-					at := top.offset + param.offset
-					m.arguments, m.rest = param.value, slices.Concat(data[:at], []byte("{}"), data[at+len(param.value):])
+				case name == "requestId":
+					m.requestID = value
+				case name == "arguments" && m.arguments == nil:
+					m.arguments, m.rest = value, without(data, value)
 				}
 			}
 		}
@@ -48,32 +47,13 @@ func parse(data []byte) message {
 	return m
 }
 
-type member struct {
-	name   string
-	value  jsontext.Value // a slice of the object
-	offset int            // of the value
-}
-
-// members yields an object's members, repeats included, up to any malformed part.
-func members(object []byte) iter.Seq[member] {
-	return func(yield func(member) bool) {
-		d := jsontext.NewDecoder(bytes.NewBuffer(object), api.Lenient)
-		if t, err := d.ReadToken(); err != nil || t.Kind() != '{' {
-			return
-		}
-		for d.PeekKind() == '"' {
-			t, err := d.ReadToken()
-			if err != nil {
-				return
-			}
-			name := t.String()
-			v, err := d.ReadValue()
-			end := int(d.InputOffset())
-			if err != nil || !yield(member{name, object[end-len(v) : end], end - len(v)}) {
-				return
-			}
-		}
+// without returns a copy of data with {} in place of part, which is a slice of it.
+func without(data, part []byte) []byte {
+	at := 0
+	for &data[at] != &part[0] {
+		at++
 	}
+	return slices.Concat(data[:at], []byte("{}"), data[at+len(part):])
 }
 
 // refusal answers a message that could not be read far enough to know its id.

@@ -4,7 +4,6 @@
 package mcpserver
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"math"
@@ -43,7 +42,8 @@ func newServer(o Options) *server.MCPServer {
 			RawInputSchema: []byte(client.Schema(op)),
 			Annotations:    annotations(op),
 		}, func(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return result(op, run(ctx, op, req)), nil
+			c := callOf(ctx)
+			return c.result(op, c.run(ctx, op, req)), nil
 		})
 	}
 	return s
@@ -60,23 +60,6 @@ func annotations(op *api.Operation) mcp.ToolAnnotation {
 		a.IdempotentHint = new(true)
 	}
 	return a
-}
-
-// call is what a transport hands to a tool's handler, past mcp-go.
-type call struct {
-	gateway   *client.Client
-	arguments []byte
-}
-
-type callKey struct{}
-
-func run(ctx context.Context, op *api.Operation, req mcp.CallToolRequest) client.Answer {
-	c := ctx.Value(callKey{}).(call)
-	values, err := bind(op, c.arguments)
-	if err != nil {
-		return client.Failure(err)
-	}
-	return c.gateway.Do(ctx, op, values, reporter(ctx, req.Params.Meta))
 }
 
 // reporter returns nil if the client has not asked for progress.
@@ -97,16 +80,5 @@ func reporter(ctx context.Context, meta *mcp.Meta) func(api.Progress) {
 		}
 		// A client that does not keep up loses reports, and never its result.
 		_ = server.ServerFromContext(ctx).SendNotificationToClient(ctx, "notifications/progress", params)
-	}
-}
-
-func result(op *api.Operation, answer client.Answer) *mcp.CallToolResult {
-	envelope, media := bytes.TrimSpace(answer.Body), []mcp.Content(nil)
-	if carriesMedia(op) {
-		envelope, media = lift(envelope)
-	}
-	return &mcp.CallToolResult{
-		Content: append([]mcp.Content{mcp.NewTextContent(string(envelope))}, media...),
-		IsError: answer.Exit != 0,
 	}
 }

@@ -162,6 +162,26 @@ func TestProgressRisesAndComesBeforeTheResult(t *testing.T) {
 	}
 }
 
+func TestALargeEnvelopeArrivesWhole(t *testing.T) {
+	const unit = `é😀\"\\<` + "\u2028"
+	for shift := range len(unit) { // so that a piece ends at each byte of it
+		args := `{"a":"` + strings.Repeat("x", shift) + strings.Repeat(unit, pieceSize/5) + `"}`
+		for _, tool := range []string{"echo", "slow"} { // over HTTP, JSON and events
+			line := request(1, "tools-exec", `{"server":"s","tool":"`+tool+`","args":`+args+`}`)
+			replies := converse(t, Options{}, line)
+			body := post(t.Context(), Handler(newMirror(), ""), "/mcp", "", line).Body.String()
+			if strings.Contains(body, "\u2028") {
+				t.Error("a client that splits lines as Python does would cut the message")
+			}
+			for _, r := range []reply{replies[len(replies)-1], decode[reply](t, body[strings.LastIndex(body, `{"jsonrpc"`):])} {
+				if !strings.HasSuffix(r.shown(t), " "+args) {
+					t.Errorf("%s, shifted by %d, was changed", tool, shift)
+				}
+			}
+		}
+	}
+}
+
 func TestNoBadMessageEndsTheSession(t *testing.T) {
 	var got []string
 	for _, r := range converse(t, Options{}, "hello", "", "[]", `{"jsonrpc":"2.0","id":5,"error":{"code":1,"message":"m"}}`,

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -98,13 +99,17 @@ func (s *stdio) read(ctx context.Context, in io.Reader, lines chan<- []byte) {
 
 // readLine reads a whole line, but stops keeping it past maxMessage.
 func readLine(r *bufio.Reader) (line []byte, size int, err error) {
+	var parts [][]byte // one growing slice would be copied many times over
 	for {
 		part, err := r.ReadSlice('\n')
-		if size += len(part); size <= maxMessage {
-			line = append(line, part...)
-		}
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, size, err
+		size += len(part)
+		switch {
+		case !errors.Is(err, bufio.ErrBufferFull):
+			return slices.Concat(append(parts, part)...), size, err
+		case size <= maxMessage:
+			parts = append(parts, bytes.Clone(part))
+		default:
+			parts = nil
 		}
 	}
 }
@@ -120,10 +125,10 @@ func (s *stdio) dispatch(ctx context.Context, line []byte) {
 		}
 		return
 	}
-	if m.method == "" && m.id != nil && isResponse(line) {
+	if m.method == "" && m.id != nil && m.response { // it answers nothing of ours, and must not be answered
 		return
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancel(withCall(ctx, s.gateway, m))
 	s.running[string(m.id)] = cancel
 	s.requests.Go(func() {
 		defer cancel()
@@ -135,16 +140,6 @@ func (s *stdio) dispatch(ctx context.Context, line []byte) {
 			s.write(ctx, reply)
 		}
 	})
-}
-
-// isResponse is for messages that answer nothing of ours, and must not be answered.
-func isResponse(line []byte) bool {
-	for m := range members(line) {
-		if m.name == "result" || m.name == "error" {
-			return true
-		}
-	}
-	return false
 }
 
 // answer returns a message's reply, once its notifications are written.
@@ -159,8 +154,7 @@ func (s *stdio) answer(ctx context.Context, m message) (reply mcp.JSONRPCMessage
 				reply = mcp.NewJSONRPCError(id, mcp.INTERNAL_ERROR, fmt.Sprint(cause), nil)
 			}
 		}()
-		ctx := context.WithValue(s.server.WithContext(ctx, notes), callKey{}, call{s.gateway, m.arguments})
-		reply = s.server.HandleMessage(ctx, m.rest)
+		reply = s.server.HandleMessage(s.server.WithContext(ctx, notes), m.rest)
 	}()
 	for note := range notes {
 		s.write(ctx, note)
@@ -174,7 +168,7 @@ func (s *stdio) write(ctx context.Context, v mcp.JSONRPCMessage) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if err == nil && ctx.Err() == nil {
-		_, err = s.out.Write(append(line, '\n'))
+		err = callOf(ctx).write(s.out, append(line, '\n'))
 	}
 	if err != nil {
 		s.stop(err)
