@@ -150,6 +150,10 @@ func (a *account) findResource(ctx context.Context, advertised string) (resource
 		}
 		return m, nil
 	}
+	if advertised != "" {
+		// Taking it for its own issuer would send it the real issuer's client secret.
+		return resourceMetadata{}, api.Errorf(api.ServerConnectionFailed, "Server '%s' names its OAuth metadata, but does not serve it", a.name)
+	}
 	return resourceMetadata{}, nil
 }
 

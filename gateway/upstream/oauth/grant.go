@@ -25,7 +25,7 @@ const (
 func (au *authority) record(clientID, authMethod string) record {
 	return record{
 		Issuer: au.Issuer, TokenEndpoint: au.TokenEndpoint, Resource: au.resource.Resource, MetadataURL: au.resource.url,
-		Scopes: au.scopes, ClientID: clientID, AuthMethod: cmp.Or(authMethod, au.authMethod()),
+		Scopes: au.scopes, ClientID: clientID, AuthMethod: authMethod,
 	}
 }
 
@@ -37,13 +37,22 @@ func (au *authority) authMethod() string {
 	return authBasic
 }
 
+// impliedMethod is what mcp-go uses for a client whose registration names no
+// method. Renewals keep to it, since it is known to work.
+func (au *authority) impliedMethod() string {
+	if listed := au.TokenEndpointAuthMethodsSupported; slices.Contains(listed, authBasic) && !slices.Contains(listed, authPost) {
+		return authBasic
+	}
+	return authPost
+}
+
 // enrol replaces r with a login by client credentials.
 func (a *account) enrol(ctx context.Context, r *record) error {
 	au, err := a.discover(ctx, *r)
 	if err != nil {
 		return a.failed(err)
 	}
-	fresh := au.record(a.oauth.ClientID, "")
+	fresh := au.record(a.oauth.ClientID, au.authMethod())
 	if err := a.grant(ctx, &fresh); err != nil {
 		return err
 	}
@@ -80,7 +89,11 @@ func (a *account) grant(ctx context.Context, r *record) error {
 		if answer.Error == "" || strings.Trim(answer.Error, "abcdefghijklmnopqrstuvwxyz_") != "" {
 			answer.Error = "HTTP " + strconv.Itoa(status)
 		}
-		return a.loginNeeded("got no token from its authorization server: %.60s", answer.Error)
+		refusal := a.loginNeeded("got no token from its authorization server: %.60s", answer.Error)
+		if a.oauth.ClientCredentials {
+			return refusal.Suggest("Check the entry's oauth.clientId, clientSecret and scopes")
+		}
+		return refusal
 	}
 	return api.Errorf(api.ServerConnectionFailed, "Server '%s' got no token from its authorization server: HTTP %d", a.name, status)
 }

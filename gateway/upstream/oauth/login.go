@@ -110,7 +110,7 @@ func (a *account) authorize(ctx context.Context, r *record, ui UI) error {
 		return a.loginNeeded("did not log in: its authorization server sent no token")
 	}
 
-	*r = au.record(h.GetClientID(), h.GetTokenEndpointAuthMethod())
+	*r = au.record(h.GetClientID(), cmp.Or(h.GetTokenEndpointAuthMethod(), au.impliedMethod()))
 	if secret := h.GetClientSecret(); secret != a.oauth.ClientSecret {
 		r.ClientSecret = secret
 	}

@@ -265,6 +265,30 @@ func TestClientCredentialsNeedNoLogin(t *testing.T) {
 	f.Expire()
 	f.entry.OAuth.ClientSecret = "s3cret-wrong"
 	f.fails(f.call(f.transport(), "read"), api.ServerAuthRequired, "invalid_client")
+	f.fails(f.call(f.transport(), "read"), api.ServerAuthRequired, "Check the entry's oauth.clientId")
+}
+
+func TestARenewalProvesTheClientAsItsLoginDid(t *testing.T) {
+	f := start(t, nil)
+	f.Edit(func(s *oauthtest.State) { s.Secret = "s3cret-from-registration" })
+	f.ok(f.login())
+	f.Expire()
+	f.ok(f.call(f.transport(), "read"))
+}
+
+func TestAnOutageOfTheMetadataSendsNoSecretToTheServer(t *testing.T) {
+	f := start(t, robot())
+	rt := f.over(roundTripper(func(r *http.Request) (*http.Response, error) {
+		switch r.URL.Path {
+		case "/metadata":
+			return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: http.NoBody}, nil
+		case "/token":
+			t.Errorf("the secret went to %s", r.URL)
+		}
+		return http.DefaultTransport.RoundTrip(r)
+	}))
+	f.fails(f.call(rt, "read"), api.ServerConnectionFailed, "does not serve it")
+	f.ok(f.call(f.transport(), "read"))
 }
 
 func TestASecretStaysWithItsIssuer(t *testing.T) {

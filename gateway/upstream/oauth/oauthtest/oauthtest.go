@@ -37,6 +37,7 @@ type State struct {
 	TokenStatus int    // if set, the token endpoint fails with it and quotes the request
 	Resource    string // what the metadata declares
 	Issuer      string // what the metadata names
+	Secret      string // if set, registration gives it and names no method, and it counts only in a form
 
 	Access  map[string]string // the scope of each good token
 	Refresh map[string]string
@@ -60,9 +61,7 @@ func Start(t testing.TB) *Server {
 	s := &Server{codes: map[string]url.Values{}}
 	issuer, resource := http.NewServeMux(), http.NewServeMux()
 	issuer.HandleFunc("GET /.well-known/oauth-authorization-server", s.locked(s.issuerMetadata))
-	issuer.HandleFunc("POST /register", func(w http.ResponseWriter, _ *http.Request) {
-		fmt.Fprintf(w, `{"client_id":%q,"token_endpoint_auth_method":"none"}`, rand.Text())
-	})
+	issuer.HandleFunc("POST /register", s.locked(s.register))
 	issuer.HandleFunc("GET /authorize", s.locked(s.authorize))
 	issuer.HandleFunc("POST /token", s.locked(s.token))
 	resource.HandleFunc("GET /metadata", s.locked(func(w http.ResponseWriter, _ *http.Request) {
@@ -127,6 +126,14 @@ func (s *Server) issuerMetadata(w http.ResponseWriter, r *http.Request) {
 		"registration_endpoint":"%[1]s/register","code_challenge_methods_supported":["S256"]}`, "http://"+r.Host)
 }
 
+func (s *Server) register(w http.ResponseWriter, _ *http.Request) {
+	if s.state.Secret != "" {
+		fmt.Fprintf(w, `{"client_id":%q,"client_secret":%q}`, rand.Text(), s.state.Secret)
+		return
+	}
+	fmt.Fprintf(w, `{"client_id":%q,"token_endpoint_auth_method":"none"}`, rand.Text())
+}
+
 func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 	q := r.URL.Query()
 	if q.Get("tenant") != "7" || q.Get("response_type") != "code" || q.Get("client_id") == "" || q.Get("code_challenge_method") != "S256" {
@@ -164,7 +171,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 func (s *Server) check(r *http.Request, grant string) (scope, problem string) {
 	id, secret, _ := r.BasicAuth()
 	if robot := id == ClientID && secret == url.QueryEscape(ClientSecret); !robot &&
-		(grant == "client_credentials" || r.FormValue("client_id") == "" || r.FormValue("client_id") == ClientID) {
+		(grant == "client_credentials" || r.FormValue("client_id") == "" || r.FormValue("client_id") == ClientID || r.FormValue("client_secret") != s.state.Secret) {
 		return "", "invalid_client"
 	}
 	if r.FormValue("resource") != s.state.Resource {
