@@ -25,17 +25,17 @@ func deadlineOf(in *api.Input) time.Time {
 // once runs work under the record's id, unless a call has that id already, and
 // waits for whichever it is.
 func (g *Gateway) once(ctx context.Context, c *Caller, r record, in *api.Input, deadline time.Time, work func(context.Context, *job) (jsontext.Value, error)) (api.Reply, error) {
-	r.ID, r.Fingerprint = cmp.Or(r.ID, newID()), fingerprint(in)
+	g.identify(&r, in)
 	for {
 		j, prior, err := g.claim(ctx, r)
-		switch {
-		case err != nil:
+		if prior != nil {
+			err = c.conflict(&r, prior)
+		}
+		if err != nil {
 			return api.Reply{}, err
-		case j != nil:
+		}
+		if j != nil {
 			g.launch(j, in, func(ctx context.Context) (jsontext.Value, error) { return work(ctx, j) })
-		case prior.Fingerprint != r.Fingerprint:
-			return api.Reply{}, api.Errorf(api.CallConflict, "Call id '%s' was used with another server, tool or arguments", r.ID).
-				Suggest("Choose a new callId for a new call")
 		}
 		reply, err := g.await(ctx, c, r.Ref, j, in, deadline)
 		if !api.Is(err, api.CallNotFound) || ctx.Err() != nil {

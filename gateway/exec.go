@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"time"
 
@@ -63,7 +62,7 @@ func (g *Gateway) resolve(ctx context.Context, c *Caller, in *api.Input) (err er
 // hold hands a plain call that met a question over to a job. It returns nil if
 // the store cannot take it.
 func (g *Gateway) hold(ctx context.Context, x *call, record record, asked upstream.Result) *job {
-	record.ID, record.Fingerprint = newID(), fingerprint(x.in)
+	g.identify(&record, x.in)
 	j, _, err := g.claim(ctx, record)
 	if err != nil {
 		g.opts.Logger.Warn("declining a server's question, since the call cannot be stored", "server", record.Server, "error", err)
@@ -82,7 +81,8 @@ func (g *Gateway) execStored(ctx context.Context, x *call) (api.Reply, error) {
 	if in.CallID != "" && (in.Server == "" || len(in.TextArgs) > 0) {
 		// Spelling out needs the server, which may be gone by the time a call is repeated.
 		spelling = fingerprint(in)
-		if prior, _ := g.store.Call(ctx, c.ref(in.CallID)); prior != nil && prior.Spelling == spelling {
+		prior, _ := g.store.Call(ctx, c.ref(in.CallID))
+		if prior != nil && prior.Spelling == spelling && prior.Origin == g.origin(prior.Server, nil) {
 			if reply, err := g.await(ctx, c, prior.Ref, nil, in, deadline); !api.Is(err, api.CallNotFound) {
 				return reply, err
 			}
@@ -125,20 +125,4 @@ func (g *Gateway) spellOut(ctx context.Context, c *Caller, in *api.Input, deadli
 		return api.Reply{}, err
 	})
 	return err
-}
-
-// fingerprint identifies the tool call, batch or read that in asks for.
-func fingerprint(in *api.Input) string {
-	return digest([]byte(in.Server), []byte(in.Tool), []byte(in.URI),
-		canonical(in.Args), api.Marshal(in.TextArgs), canonical(in.Steps), api.Marshal(in.Transactional))
-}
-
-// canonical returns a form of v that neither spacing nor the order of keys changes.
-func canonical(v jsontext.Value) jsontext.Value {
-	if len(v) == 0 {
-		return noArgs
-	}
-	v = bytes.Clone(v)
-	_ = v.Format(jsontext.ReorderRawObjects(true)) // it was checked as it was bound
-	return v
 }

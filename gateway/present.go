@@ -154,7 +154,7 @@ func (g *Gateway) storedPage(ctx context.Context, c *Caller, out *outcome, v vie
 // store fails, the whole result is the answer, since the call will not run again.
 func (g *Gateway) firstCut(ctx context.Context, c *Caller, out *outcome, v view, in *api.Input, reply api.Reply) (api.Reply, error) {
 	if !out.stored {
-		out.ID, out.Fingerprint = newID(), fingerprint(in)
+		g.identify(&out.Call, in)
 		_, err := g.store.Claim(ctx, &out.Call)
 		if err == nil {
 			out.stored, reply.CallID = true, out.ID

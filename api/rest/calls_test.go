@@ -81,6 +81,27 @@ func TestARepeatIsAnsweredThoughItsServerIsGone(t *testing.T) {
 	}
 }
 
+func TestAnIDNeverAnswersForAnotherServerOfTheSameName(t *testing.T) {
+	r, s := one(t, upstreamtest.Options{})
+	requests := map[string]string{
+		"/servers/s/tools/count/exec?callId=1": "",
+		"/exec?callId=2":                       `{"tool":"count"}`,
+		"/batch?callId=3":                      `{"operations":[{"server":"s","tool":"count"}]}`,
+	}
+	for _, cfg := range []string{`"s":` + s.Entry(), `"new":{"command":"x","enabled":false},"s":` + s.Entry(`"timeout":"1m"`)} {
+		r.reload(`{"servers":{` + cfg + `}}`)
+		for target, body := range requests {
+			r.post(target, body).ok()
+		}
+	}
+	r.reload(`{"servers":{"s":` + s.Entry(`"env":{"DB":"other"}`) + `}}`)
+	for target, body := range requests {
+		equal(t, r.post(target, body).fails(api.CallConflict).Sent, true)
+	}
+	r.get("/calls/1").ok()
+	equal(t, s.Count("count"), 3)
+}
+
 func TestARefusalFreesTheID(t *testing.T) {
 	r, _ := one(t, upstreamtest.Options{})
 	together(10, func(int) { r.exec("add?callId=x", `{"a":1}`).fails(api.ToolInvalidArgs) })
