@@ -12,7 +12,14 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
+
+	"mcpgw/gateway/testenv"
 )
+
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	m.Run()
+}
 
 // values draws JSON that a decoder and an encoder would not give back as it was.
 func values() *rapid.Generator[jsontext.Value] {
@@ -46,7 +53,7 @@ func TestJoinedValuesComeBackByteForByte(t *testing.T) {
 
 func TestAnEnvelopeHoldsItsDataUnchanged(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		reply := Reply{Data: values().Draw(t, "data"), Notes: Notes{Server: rapid.String().Draw(t, "server")}}
+		reply := Reply{Data: values().Draw(t, "data"), Notes: rapid.Make[Notes]().Draw(t, "notes")}
 		var failure *Error
 		if rapid.Bool().Draw(t, "failed") {
 			failure = Errorf(ToolExecutionFailed, "%s", rapid.String().Draw(t, "message"))
@@ -54,7 +61,7 @@ func TestAnEnvelopeHoldsItsDataUnchanged(t *testing.T) {
 		text := reply.Envelope(failure, time.Now())
 		var got Envelope
 		if err := json.Unmarshal(text, &got); err != nil || got.Success != (failure == nil) ||
-			string(Member(text, "data")) != string(reply.Data) || got.Metadata.Server != reply.Server {
+			string(Member(text, "data")) != string(reply.Data) || string(Marshal(got.Metadata.Notes)) != string(Marshal(reply.Notes)) {
 			t.Fatalf("got %s: %v", text, err)
 		}
 	})

@@ -81,11 +81,23 @@ func (r Reply) Envelope(failure *Error, start time.Time) []byte {
 	return append(append([]byte(head), r.Data...), tail...)
 }
 
+// appendMetadata writes a [Metadata] by hand, since every answer has one.
 func (r *Reply) appendMetadata(buf []byte, start time.Time) []byte {
-	notes := Marshal(&r.Notes)
-	buf = append(buf, notes[:len(notes)-1]...)
-	if len(notes) > len("{}") {
-		buf = append(buf, ',')
+	buf = append(buf, '{')
+	for _, note := range [...]struct{ name, text string }{
+		{`"server":`, r.Server}, {`"next":`, r.Next}, {`"callId":`, r.CallID}, {`"cachedAt":`, r.CachedAt},
+		{`"configError":`, r.ConfigError}, {`"jqError":`, r.JQError}, {`"storeError":`, r.StoreError},
+	} {
+		if note.text != "" {
+			buf, _ = jsontext.AppendQuote(append(buf, note.name...), note.text) // invalid UTF-8 is replaced
+			buf = append(buf, ',')
+		}
+	}
+	if r.Truncated {
+		buf = append(buf, `"truncated":true,`...)
+	}
+	if len(r.Unavailable) > 0 {
+		buf = append(append(append(buf, `"unavailable":`...), Marshal(r.Unavailable)...), ',')
 	}
 	now, tokens, size := time.Now(), Tokens(len(r.Data)), "large"
 	switch {

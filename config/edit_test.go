@@ -13,7 +13,13 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpgw/api"
+	"mcpgw/gateway/testenv"
 )
+
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	m.Run()
+}
 
 func TestEditsKeepTheRestOfTheFile(t *testing.T) {
 	b := newSandbox(t)

@@ -82,7 +82,7 @@ func (g *Gateway) execStored(ctx context.Context, x *call) (api.Reply, error) {
 		// Spelling out needs the server, which may be gone by the time a call is repeated.
 		spelling = fingerprint(in)
 		prior, _ := g.store.Call(ctx, c.ref(in.CallID))
-		if prior != nil && prior.Spelling == spelling && prior.Origin == g.origin(prior.Server, nil) {
+		if prior != nil && prior.Spelling == spelling && sameOrigin(prior.Origin, g.origin(prior.Server, nil)) {
 			if reply, err := g.await(ctx, c, prior.Ref, nil, in, deadline); !api.Is(err, api.CallNotFound) {
 				return reply, err
 			}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -22,16 +23,16 @@ func (c *Caller) conflict(r, prior *record) error {
 	case prior.Fingerprint != r.Fingerprint:
 		return api.Errorf(api.CallConflict, "Call id '%s' was used with another server, tool or arguments", r.ID).
 			Suggest("Choose a new callId for a new call")
-	case prior.Origin != r.Origin:
-		// It may be another project's server, or this one with a new token. Only the caller knows.
-		return api.Errorf(api.CallConflict, "Call id '%s' was used with a server of the same name but another definition; choose a new callId only if this is a new call", r.ID).
+	case !sameOrigin(prior.Origin, r.Origin):
+		// It may be another project's server, or this one moved and changed. Only the caller knows.
+		return api.Errorf(api.CallConflict, "Call id '%s' was used under another config, with another server of the same name; choose a new callId only if this is a new call", r.ID).
 			Suggest(c.suggest(api.GetCall, api.Values{"id": r.ID})).AfterSending()
 	}
 	return nil
 }
 
-// origin identifies the definitions of the servers that a call or its steps
-// may reach. All of a user's configs share the disk, so a name is not enough
+// origin identifies the config file, and the definitions of the servers that a
+// call or its steps may reach. All of a user's configs share the disk, so a name is not enough
 // there. Redis serves one gateway, whose replicas may differ in detail.
 func (g *Gateway) origin(server string, steps jsontext.Value) string {
 	st := g.state.Load()
@@ -51,7 +52,16 @@ func (g *Gateway) origin(server string, steps jsontext.Value) string {
 			parts = append(parts, []byte(s.Fingerprint()))
 		}
 	}
-	return digest(parts...)
+	definitions := digest(parts...)
+	return digest([]byte(cmp.Or(st.config.Path, definitions))) + " " + definitions
+}
+
+// sameOrigin lets a call be repeated after its server was edited, as for a new
+// token, or after its config file was moved.
+func sameOrigin(a, b string) bool {
+	fileA, definitionsA, _ := strings.Cut(a, " ")
+	fileB, definitionsB, _ := strings.Cut(b, " ")
+	return fileA == fileB || definitionsA == definitionsB
 }
 
 // fingerprint identifies the tool call, batch or read that in asks for.

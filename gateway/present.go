@@ -101,13 +101,22 @@ func (v view) fits(data jsontext.Value, keepMedia bool) bool {
 		return true
 	}
 	if keepMedia && v.JQ == "" {
-		for _, block := range api.Members(api.Member(data, "content")) {
-			if kind := api.Text(api.Member(block, "type")); kind == "image" || kind == "audio" {
-				size -= len(api.Member(block, "data"))
-			}
+		size -= mediaBytes(data)
+		for _, step := range api.Members(api.Member(data, "operations")) {
+			size -= mediaBytes(api.Member(step, "result"))
 		}
 	}
 	return api.Tokens(size) <= v.MaxTokens
+}
+
+// mediaBytes returns the size of the images and audio in a tool's result.
+func mediaBytes(result jsontext.Value) (size int) {
+	for _, raw := range blocksOf(kindTool, result) {
+		if b := readBlock(raw); b.kind == "image" || b.kind == "audio" {
+			size += len(b.base64)
+		}
+	}
+	return size
 }
 
 // completeView fills in what a request for a page left out.

@@ -20,6 +20,7 @@ import (
 
 func TestMain(m *testing.M) {
 	upstreamtest.Main()
+	testenv.Seed()
 	os.Exit(m.Run())
 }
 

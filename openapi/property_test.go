@@ -1,19 +1,17 @@
 package openapi
 
 import (
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpgw/gateway/testenv"
 )
 
-// TestMain makes the properties repeatable. -rapid.seed=0 explores afresh.
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
+	testenv.Seed()
 	m.Run()
 }
 

@@ -23,7 +23,10 @@ import (
 	"mcpgw/gateway/testenv"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	goleak.VerifyTestMain(m)
+}
 
 var call = api.Values{"server": "s", "tool": "t"}
 

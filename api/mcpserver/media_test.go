@@ -9,7 +9,13 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/api/client"
+	"mcpgw/gateway/testenv"
 )
+
+func TestMain(m *testing.M) {
+	testenv.Seed()
+	m.Run()
+}
 
 const image = `{"type":"image","data":"QUJD","mimeType":"image/png"}`
 

@@ -139,7 +139,7 @@ func TestArgumentsReachTheGatewayAsGiven(t *testing.T) {
 		{"tools-exec", `{"server":"s","tool":"t","args":` + large + `}`, exec + "5000 " + large},
 		{"tools-exec", `{"server":"s","tool":"t","args":"{\"b\":1}","maxTokens":9,"jq":null,"validate":false}`, exec + `9&validate=false {"b":1}`},
 		{"calls-get", `{"id":"c","page":2}`, "/calls/c?keepMedia=true&page=2"},
-		{"tools-batch", `{"operations":[]}`, `/batch {"maxTokens":5000,"operations":[]}`},
+		{"tools-batch", `{"operations":[]}`, `/batch {"keepMedia":true,"maxTokens":5000,"operations":[]}`},
 		{"servers-list", `null`, "/servers"},
 		{"servers-list", `[]`, invalid + "the arguments must be a JSON object"},
 		{"tools-exec", `{"server":"s","tool":"t","tool":"u"}`, invalid + "tool: is given more than once"},

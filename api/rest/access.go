@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-chi/chi/v5"
-
 	"mcpgw/api"
 	"mcpgw/gateway"
 )
@@ -23,27 +21,6 @@ const (
 	open     access = 1 << 0 // it needs no key
 	unlinked access = 1 << 1 // a link has no use for it, since it is about POSTs
 )
-
-// unmount removes what stands before the route in the path: the public URL's
-// prefix, if the proxy has not, and a link's token.
-func (x *exchange) unmount() {
-	u := x.request.URL
-	path := u.EscapedPath()
-	if public := x.h.gateway.Config().Gateway.PublicURL; public != "" {
-		_, prefix := splitURL(public)
-		if rest, ok := strings.CutPrefix(path, prefix); ok && prefix != "" && (rest == "" || rest[0] == '/') && len(x.h.methodsOf(path)) == 0 {
-			path = cmp.Or(rest, "/")
-		}
-	}
-	if rest, ok := strings.CutPrefix(path, gateway.LinkPrefix); ok {
-		x.token, rest, _ = strings.Cut(rest, "/")
-		path = "/" + strings.TrimLeft(rest, "/") // the base ends in a slash, and routes start with one
-		x.plainStatus = x.request.Method == http.MethodHead
-	}
-	// With RawPath always set, chi's parameters are always escaped.
-	u.RawPath = path
-	u.Path, _ = url.PathUnescape(path)
-}
 
 // splitURL returns the origin and the path of an absolute URL.
 func splitURL(u string) (origin, path string) {
@@ -58,12 +35,6 @@ func hostOf(u string) string {
 	origin, _ := splitURL(u)
 	_, host, _ := strings.Cut(origin, "://")
 	return host
-}
-
-func (h *Handler) methodsOf(path string) []string {
-	return slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, func(method string) bool {
-		return !h.router.Match(chi.NewRouteContext(), method, path)
-	})
 }
 
 // crossOrigin refuses a request that a page on another origin caused, unless
@@ -207,9 +178,7 @@ func (h *Handler) mcp(handler http.Handler) func(*exchange) error {
 		if err != nil {
 			return err
 		}
-		// The inner requests are routed afresh, so they must not inherit chi's state.
-		ctx := context.WithValue(context.WithValue(x.request.Context(), chi.RouteCtxKey, nil), outerKey{}, x)
-		r := x.request.WithContext(ctx)
+		r := x.request.WithContext(context.WithValue(x.request.Context(), outerKey{}, x))
 		r.Body, r.ContentLength = bodyOf(body), int64(len(body))
 		handler.ServeHTTP(x, r)
 		return nil

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/go-chi/chi/v5"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpgw/api"
@@ -53,11 +52,6 @@ func (x *exchange) bind() error {
 		return api.Invalid(api.ValidationError, b.violations...)
 	}
 	return x.caller.Complete(b.in)
-}
-
-func (x *exchange) pathParam(name string) string {
-	text, _ := url.PathUnescape(chi.URLParam(x.request, name)) // net/http has refused a bad escape
-	return text
 }
 
 // headerValues returns a header of the request. A tool call at /mcp inherits

@@ -88,8 +88,11 @@ func TestAnIDNeverAnswersForAnotherServerOfTheSameName(t *testing.T) {
 		"/exec?callId=2":                       `{"tool":"count"}`,
 		"/batch?callId=3":                      `{"operations":[{"server":"s","tool":"count"}]}`,
 	}
-	for _, cfg := range []string{`"s":` + s.Entry(), `"new":{"command":"x","enabled":false},"s":` + s.Entry(`"timeout":"1m"`)} {
-		r.reload(`{"servers":{` + cfg + `}}`)
+	dir := filepath.Dir(r.source.Path)
+	// The same file with a new token, and the same server in another file, are the same call.
+	for _, c := range [][2]string{{"a.json", "old"}, {"a.json", "new"}, {"moved.json", "old"}} {
+		r.source.Path = filepath.Join(dir, c[0])
+		r.reload(`{"servers":{"s":` + s.Entry(`"env":{"T":"`+c[1]+`"}`) + `}}`)
 		for target, body := range requests {
 			r.post(target, body).ok()
 		}
@@ -189,6 +192,10 @@ func TestPagesJoinToTheResultWithOneRun(t *testing.T) {
 	contains(t, content.header.Get("Content-Security-Policy"), "sandbox")
 	r.get("/calls/" + id + "/content/0").fails(api.NotFound)
 	equal(t, s.Count("raw"), 1)
+
+	screenshot := `{"result":{"content":[{"type":"image","mimeType":"image/png","data":"` + strings.Repeat("A", 4000) + `"}]}}`
+	equal(t, r.exec("raw?maxTokens=100&keepMedia", screenshot).ok().Metadata.Truncated, false)
+	equal(t, r.post("/batch?maxTokens=100&keepMedia", `{"operations":[{"tool":"raw","args":`+screenshot+`}]}`).ok().Metadata.Truncated, false)
 
 	structured := `{"rows":"` + strings.Repeat("x", 999) + `"}`
 	equal(t, r.pages(r.exec("raw?maxTokens=50", `{"result":{"content":[],"structuredContent":`+structured+`}}`)), structured)

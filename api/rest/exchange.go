@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-chi/chi/v5"
+
 	"mcpgw/api"
 	"mcpgw/gateway"
 )
@@ -35,7 +37,9 @@ type exchange struct {
 
 	token       string // of the link that it came under
 	plainStatus bool   // errors keep their status, even under a link
+	path        string // escaped, and without what stands before the route
 	pattern     string // the route; empty if none matched
+	params      *chi.Context
 	caller      *gateway.Caller
 	op          *api.Operation
 	input       api.Input
@@ -54,10 +58,12 @@ func (h *Handler) entrance(door door) http.Handler {
 		header["X-Request-Id"], header["X-Content-Type-Options"] = []string{x.id}, noSniff
 
 		x.unmount()
-		if answered, err := x.crossOrigin(); err != nil {
+		answered, err := x.crossOrigin()
+		if err == nil && !answered {
+			err = h.router.serve(x)
+		}
+		if err != nil {
 			x.answer(api.Reply{}, err)
-		} else if !answered {
-			h.router.ServeHTTP(x, x.request)
 		}
 	})
 }
@@ -102,7 +108,7 @@ func (x *exchange) log() {
 	line := slog.NewRecord(now, level, "request", 0)
 	line.AddAttrs(
 		slog.String("id", x.id), slog.String("method", x.request.Method), slog.String("path", x.loggedPath()),
-		slog.Int("status", x.status), slog.Float64("ms", float64(now.Sub(x.start).Microseconds())/1000),
+		slog.Int("status", x.status), slog.Int64("us", now.Sub(x.start).Microseconds()),
 	)
 	if x.code != "" {
 		line.AddAttrs(slog.String("code", string(x.code)))
@@ -182,9 +188,14 @@ func (x *exchange) answer(reply api.Reply, err error) {
 	case reply.Pending:
 		status = http.StatusAccepted
 	}
-	header["Content-Type"], header["Cache-Control"] = jsonType, noStore
+	if header["Content-Type"] = jsonType; x.request.Method == http.MethodGet {
+		header["Cache-Control"] = noStore
+	}
 	x.writeEnvelope(&reply, failure, func(size int) {
-		header["Content-Length"] = []string{strconv.Itoa(size)}
+		const counted = 2048 // up to this, net/http knows the length itself
+		if size > counted {
+			header["Content-Length"] = []string{strconv.Itoa(size)}
+		}
 		x.WriteHeader(status)
 	})
 }

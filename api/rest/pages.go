@@ -5,7 +5,6 @@ import (
 	"mime"
 	"net/http"
 	"strconv"
-	"strings"
 
 	"mcpgw/api"
 )
@@ -37,22 +36,6 @@ func (h *Handler) ready(x *exchange) error {
 
 // robots allows everything, because fetch tools obey it. Keys and tokens do the guarding.
 func robots(x *exchange) error { return x.text("User-agent: *\nAllow: /\n") }
-
-func notFound(x *exchange) error {
-	return api.Errorf(api.NotFound, "No route %s %.200s", x.request.Method, x.request.URL.Path)
-}
-
-func (h *Handler) methodNotAllowed(x *exchange) error {
-	allowed := strings.Join(h.methodsOf(x.request.URL.RawPath), ", ")
-	if allowed == "" {
-		return notFound(x)
-	}
-	x.Header().Set("Allow", allowed)
-	if x.token != "" {
-		return api.Errorf(api.MethodNotAllowed, "A link cannot reach this route; it runs tools with /exec")
-	}
-	return api.Errorf(api.MethodNotAllowed, "%.200s takes %s, not %.20s", x.request.URL.Path, allowed, x.request.Method)
-}
 
 // content serves an image or blob of a stored result. A server chose its bytes
 // and type, so it gets no scripts and no origin.

@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-chi/chi/v5"
-
 	"mcpgw/api"
 	"mcpgw/gateway"
 	"mcpgw/openapi"
@@ -40,7 +38,7 @@ type Options struct {
 type Handler struct {
 	gateway *gateway.Gateway
 	opts    Options
-	router  *chi.Mux
+	router  *router
 	metrics *metrics
 	specs   specs
 
@@ -54,7 +52,7 @@ type operation func(context.Context, *gateway.Caller, *api.Input) (api.Reply, er
 
 // New returns a handler for g.
 func New(g *gateway.Gateway, opts Options) *Handler {
-	h := &Handler{gateway: g, opts: opts, router: chi.NewMux(), metrics: newMetrics(g, opts.Version), idPrefix: strings.ToLower(rand.Text()[:8]) + "-"}
+	h := &Handler{gateway: g, opts: opts, router: newRouter(), metrics: newMetrics(g, opts.Version), idPrefix: strings.ToLower(rand.Text()[:8]) + "-"}
 	methods := map[*api.Operation]operation{
 		api.Discover: g.Discover, api.Search: g.Search, api.Recommend: g.Recommend,
 
@@ -71,13 +69,13 @@ func New(g *gateway.Gateway, opts Options) *Handler {
 		api.OpenSession: g.OpenSession, api.CloseSession: g.CloseSession, api.CreateLink: h.createLink, api.RevokeLink: g.RevokeLink,
 	}
 	for _, op := range api.Operations {
-		h.route(op.Method, op.Route, keyed, h.operation(op, methods[op]))
+		h.router.add(op.Method, op.Route, keyed, h.operation(op, methods[op]))
 	}
 
 	page := func(access access, serve func(*exchange) error, patterns ...string) {
 		for _, pattern := range patterns {
-			h.route(http.MethodGet, pattern, access, serve)
-			h.route(http.MethodHead, pattern, access, serve)
+			h.router.add(http.MethodGet, pattern, access, serve)
+			h.router.add(http.MethodHead, pattern, access, serve)
 		}
 	}
 	page(open, h.guide, "/", "/llms.txt")
@@ -86,38 +84,17 @@ func New(g *gateway.Gateway, opts Options) *Handler {
 	page(open, h.ready, "/readyz")
 	page(open|unlinked, plain(openapi.Docs()), "/docs", "/docs/*")
 	page(open|unlinked, h.spec(h.gatewaySpec), "/openapi.json")
-	h.route(http.MethodGet, "/openapi/tools.json", keyed|unlinked, h.spec(h.toolsSpec))
-	h.route(http.MethodGet, "/openapi/compact.json", keyed|unlinked, h.spec(h.compactSpec))
-	h.route(http.MethodGet, "/calls/{id}/content/{n}", keyed, h.content)
-	h.route(http.MethodGet, "/metrics", keyed, h.metrics.serve)
+	h.router.add(http.MethodGet, "/openapi/tools.json", keyed|unlinked, h.spec(h.toolsSpec))
+	h.router.add(http.MethodGet, "/openapi/compact.json", keyed|unlinked, h.spec(h.compactSpec))
+	h.router.add(http.MethodGet, "/calls/{id}/content/{n}", keyed, h.content)
+	h.router.add(http.MethodGet, "/metrics", keyed, h.metrics.serve)
 	if opts.MCP != nil {
 		mcp := h.mcp(opts.MCP(h.entrance(fromMCP)))
 		for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodDelete} {
-			h.route(method, "/mcp", keyed|unlinked, mcp)
+			h.router.add(method, "/mcp", keyed|unlinked, mcp)
 		}
 	}
-	h.router.NotFound(h.endpoint("", open, notFound))
-	h.router.MethodNotAllowed(h.endpoint("", open, h.methodNotAllowed))
 	return h
-}
-
-func (h *Handler) route(method, pattern string, access access, serve func(*exchange) error) {
-	h.router.MethodFunc(method, pattern, h.endpoint(pattern, access, serve))
-}
-
-// endpoint admits a routed request and serves it, and answers its error if it has one.
-func (h *Handler) endpoint(pattern string, access access, serve func(*exchange) error) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		x := w.(*exchange)
-		x.request, x.pattern = r, pattern
-		err := h.admit(x, access)
-		if err == nil {
-			err = serve(x)
-		}
-		if err != nil {
-			x.answer(api.Reply{}, err)
-		}
-	}
 }
 
 // operation binds a request, carries it out and answers with the envelope.

@@ -10,11 +10,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"pgregory.net/rapid"
+
+	"mcpgw/gateway/testenv"
 )
 
-// TestMain seeds the property tests, unless a flag does.
 func TestMain(m *testing.M) {
-	_ = flag.Set("rapid.seed", "1")
+	testenv.Seed()
 	_ = flag.Set("rapid.checks", "400")
 	os.Exit(m.Run())
 }

@@ -1,7 +1,6 @@
 package search_test
 
 import (
-	"flag"
 	"fmt"
 	"math"
 	"os"
@@ -13,13 +12,11 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpgw/gateway/search"
+	"mcpgw/gateway/testenv"
 )
 
-// TestMain fixes the seed of the property tests, unless a flag gives another.
 func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
+	testenv.Seed()
 	m.Run()
 }
 

@@ -74,7 +74,7 @@ type Call struct {
 	Kind        string           `json:"kind,omitzero"`
 	Fingerprint string           `json:"fingerprint,omitzero"`
 	Spelling    string           `json:"spelling,omitzero"` // the fingerprint of the request as it was written
-	Origin      string           `json:"origin,omitzero"`   // the fingerprint of its servers' definitions
+	Origin      string           `json:"origin,omitzero"`   // the fingerprints of its config file and its servers
 	Server      string           `json:"server,omitzero"`
 	Tool        string           `json:"tool,omitzero"`
 	Holder      string           `json:"holder"` // the process that runs it

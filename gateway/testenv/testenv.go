@@ -3,6 +3,7 @@
 package testenv
 
 import (
+	"flag"
 	"net"
 	"os"
 	"os/exec"
@@ -11,6 +12,14 @@ import (
 	"testing"
 	"time"
 )
+
+// Seed makes the property tests repeatable. Call it in TestMain; the flag
+// -rapid.seed=0 then explores afresh.
+func Seed() {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
+	}
+}
 
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {

@@ -50,7 +50,11 @@ func (s setup) load(flags *pflag.FlagSet) (*config.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	return config.Single("demo", []string{self, demo.Command}, flags)
+	cfg, err := config.Single("demo", []string{self, demo.Command}, flags)
+	if err == nil { // it is one server, wherever it is called from
+		cfg.Servers[0].Dir, cfg.Servers[0].Description = filepath.Dir(self), "Harmless tools for trying the gateway."
+	}
+	return cfg, err
 }
 
 // socket returns the path of the private socket for this binary, config file and
