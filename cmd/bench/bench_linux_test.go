@@ -13,6 +13,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/cmd/bench/internal/mock"
+	"mcpgw/gateway/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -38,6 +39,7 @@ func newLab(t *testing.T) *lab {
 }
 
 func TestCommandsPassTheirChecksAndLeaveNothingRunning(t *testing.T) {
+	testenv.Slow(t)
 	l := newLab(t)
 	if err := l.use(""); err != nil {
 		t.Fatal(err)

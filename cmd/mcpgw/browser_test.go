@@ -118,6 +118,7 @@ func (b *tab) try(operation, body string) {
 }
 
 func TestAPersonRunsAToolAndFindsWhyAServerCrashed(t *testing.T) {
+	testenv.Slow(t)
 	const markup = `<img class=injected src=x> **bold**`
 	for _, place := range []string{"at the root", "under a prefix", "under a prefix that a proxy strips"} {
 		t.Run(place, func(t *testing.T) {
@@ -185,6 +186,7 @@ func TestAPersonRunsAToolAndFindsWhyAServerCrashed(t *testing.T) {
 }
 
 func TestThePageAsksForAKeyAndKeepsToItsRights(t *testing.T) {
+	testenv.Slow(t)
 	testenv.Program(t, "chromium")
 	const key = "a+limited&key/0123456789="
 	entry := upstreamtest.Start(t, upstreamtest.Stdio, upstreamtest.Options{}).Entry()
@@ -219,6 +221,7 @@ func TestThePageAsksForAKeyAndKeepsToItsRights(t *testing.T) {
 }
 
 func TestTryItOutWorksOnTheDemoAsItIsFilledIn(t *testing.T) {
+	testenv.Slow(t)
 	testenv.Program(t, "chromium")
 	g := newUser(t).Serve("--demo")
 	b := openTab(t, g.URL+"/docs")

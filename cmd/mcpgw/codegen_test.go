@@ -36,6 +36,7 @@ func exampleRequest(path string, op *openapi3.Operation) (target, body string) {
 }
 
 func TestEveryExampleOfTheSpecWorksOnTheDemo(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	g := newUser(t).Serve("--demo")
 	spec, err := openapi3.NewLoader().LoadFromData([]byte(g.Do("GET", "/openapi.json", "").Body))
@@ -84,6 +85,7 @@ func clientProject(t *testing.T, g *served, version string) (run func(program st
 }
 
 func TestAGeneratedGoClientCallsTheGateway(t *testing.T) {
+	testenv.Slow(t)
 	generator := testenv.Program(t, "oapi-codegen")
 	for _, version := range []string{"3.1", "3.0"} {
 		t.Run(version, func(t *testing.T) {
@@ -102,6 +104,7 @@ func TestAGeneratedGoClientCallsTheGateway(t *testing.T) {
 }
 
 func TestGeneratedTypeScriptTellsRightCallsFromWrong(t *testing.T) {
+	testenv.Slow(t)
 	generator, compiler := testenv.NodeProgram(t, "openapi-typescript"), testenv.NodeProgram(t, "tsc")
 	for _, version := range []string{"3.1", "3.0"} {
 		t.Run(version, func(t *testing.T) {

@@ -18,9 +18,7 @@ import (
 // any check that does not pass, unless testdata/conformance/exceptions.yaml lists it.
 func conformance(t *testing.T, u *user) func(args ...string) string {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("the conformance suite takes long")
-	}
+	testenv.Slow(t)
 	// The kernel's idle tunnel devices are in every namespace, and are down.
 	interfaces, err := net.Interfaces()
 	if err != nil || slices.ContainsFunc(interfaces, func(i net.Interface) bool { return i.Flags&(net.FlagUp|net.FlagLoopback) == net.FlagUp }) {

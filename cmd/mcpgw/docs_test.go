@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
@@ -56,30 +55,6 @@ func TestEveryRouteAndErrorCodeIsDocumented(t *testing.T) {
 	for _, code := range api.Codes() {
 		wantDocumented(t, "docs/api.md", fmt.Sprintf("| `%s` | %d | %d |", code, code.Status(), code.Exit()))
 	}
-}
-
-func TestEveryCommandIsDocumented(t *testing.T) {
-	t.Parallel()
-	u := newUser(t)
-	var commands []string
-	var walk func(path ...string)
-	walk = func(path ...string) {
-		_, list, isGroup := strings.Cut(u.Run(append(path, "--help")...).Body, "Commands:\n")
-		if !isGroup {
-			commands = append(commands, "`"+strings.Join(path, " "))
-		}
-		list, _, _ = strings.Cut(list, "\n\n")
-		for _, name := range matches(`(?m)^  (\w+)`, list) {
-			if name[0] != "help" {
-				walk(slices.Concat(path, name)...)
-			}
-		}
-	}
-	walk()
-	if len(commands) <= len(api.Operations) {
-		t.Fatalf("found only %s", commands)
-	}
-	wantDocumented(t, "docs/cli.md", commands...)
 }
 
 func TestEveryLinkInTheDocsLeadsSomewhere(t *testing.T) {

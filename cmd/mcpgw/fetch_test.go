@@ -114,9 +114,7 @@ func TestAnAgentThatCanOnlyFetchFinishesRealWork(t *testing.T) {
 }
 
 func TestAFetchToolWaitsOutACallLongerThanItsPatience(t *testing.T) {
-	if testing.Short() {
-		t.Skip("it takes over 30 s")
-	}
+	testenv.Slow(t)
 	t.Parallel()
 	u := newUser(t)
 	g := u.Serve("--demo")

@@ -16,6 +16,7 @@ import (
 )
 
 func TestTheOfficialSDKUsesMCPMode(t *testing.T) {
+	testenv.Slow(t)
 	modules := testenv.NodeDir(t)
 	script, err := filepath.Abs("testdata/mcp/client.mjs")
 	if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"mcpgw/api"
+	"mcpgw/gateway/testenv"
 )
 
 // parityCase is one request, spelled out by hand for each door, so that doors
@@ -77,6 +78,7 @@ var parityCases = []parityCase{
 var accidental = regexp.MustCompile(`"executionTime":\d+|"tokensEstimate":\d+|\d{4}-\d\d-\d\dT[\d:.]+Z|\b[a-z2-7]{16}(?:[a-z2-7]{10})?\b`)
 
 func TestEveryOperationGivesOneEnvelopeThroughEveryDoor(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	u := newUser(t)
 	g := u.Serve("--demo")

@@ -40,6 +40,7 @@ func everythingOver(u *user, mode, path string) string {
 }
 
 func TestCurlAndTheCLIUseTheReferenceServers(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	testenv.Program(t, "curl")
 	u := newUser(t)
@@ -97,6 +98,7 @@ func TestCurlAndTheCLIUseTheReferenceServers(t *testing.T) {
 }
 
 func TestNamedSessionsHaveTheirOwnBrowsers(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	u := newUser(t)
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -144,6 +144,7 @@ func (c *cluster) wantRuns(tool string, want int) {
 }
 
 func TestEveryURLWorksUnderAPathPrefix(t *testing.T) {
+	testenv.Slow(t)
 	for name, strip := range map[string]bool{"kept": false, "stripped": true} {
 		t.Run(name, func(t *testing.T) {
 			c := newCluster(t, strip)
@@ -194,6 +195,7 @@ func TestEveryURLWorksUnderAPathPrefix(t *testing.T) {
 }
 
 func TestARollingRestartLosesNoCallAndRepeatsNone(t *testing.T) {
+	testenv.Slow(t)
 	c := newCluster(t, false)
 	var calls atomic.Int64
 	var callers sync.WaitGroup
@@ -289,6 +291,7 @@ func TestWhatOneReplicaStartsTheOtherContinues(t *testing.T) {
 }
 
 func TestTheRouterKeepsSessionsOnTheirReplicasAndSpreadsTheRest(t *testing.T) {
+	testenv.Slow(t)
 	c := newCluster(t, false)
 	processes := map[string]bool{}
 	for range 4 {

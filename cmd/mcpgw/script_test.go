@@ -25,6 +25,7 @@ import (
 //	upstream NAME...   writes the user's config, with a test server under each name
 //	fails CODE ARG...  runs mcpgw, and wants that error's envelope and exit code
 func TestScripts(t *testing.T) {
+	testenv.Slow(t)
 	if runtime.GOOS == "windows" {
 		t.Skip("the scripts use symbolic links and sh")
 	}
@@ -90,6 +91,7 @@ func fails(ts *testscript.TestScript, _ bool, args []string) {
 }
 
 func TestEveryCommandHasAnExampleThatParsesAndIsDocumented(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	u := newUser(t)
 	docs, err := os.ReadFile("../../docs/cli.md")
@@ -125,6 +127,7 @@ func TestEveryCommandHasAnExampleThatParsesAndIsDocumented(t *testing.T) {
 }
 
 func TestACurlLineGivesItsCommandsEnvelope(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	testenv.Program(t, "curl")
 	u := newUser(t)

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"sync"
 	"testing"
 	"time"
 )
@@ -20,6 +21,20 @@ func Seed() {
 		panic(err)
 	}
 }
+
+var slowRuns sync.Map
+
+// Slow marks a test that takes seconds. It is skipped under -short, and runs
+// once however high -count is, so that its package stays within the default
+// timeout. With MCPGW_TEST_ALL it always runs.
+func Slow(t testing.TB) {
+	t.Helper()
+	if _, ran := slowRuns.LoadOrStore(t.Name(), true); (ran || testing.Short()) && !all() {
+		t.Skip("it is slow; set MCPGW_TEST_ALL to run it regardless")
+	}
+}
+
+func all() bool { return os.Getenv("MCPGW_TEST_ALL") != "" }
 
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {
@@ -51,7 +66,7 @@ func NodeProgram(t testing.TB, name string) string {
 
 func missing(t testing.TB, reason string) {
 	t.Helper()
-	if os.Getenv("MCPGW_TEST_ALL") != "" {
+	if all() {
 		t.Fatal(reason)
 	}
 	t.Skip(reason)

@@ -42,6 +42,7 @@ func TestBytesPassThrough(t *testing.T) {
 }
 
 func TestLargeMessagesArriveWhole(t *testing.T) {
+	testenv.Slow(t)
 	everywhere(t, options{}, func(t *testing.T, r *rig) {
 		const frame = len(`{"content":[{"type":"text","text":""}]}`)
 		for _, n := range []int{65 << 10, 20 << 20, 100 << 10} {
@@ -232,6 +233,7 @@ func TestProgressAndTraceTravelWithTheirCall(t *testing.T) {
 }
 
 func TestAThousandSlowCallsEachGetTheirOwnReply(t *testing.T) {
+	testenv.Slow(t)
 	everywhere(t, options{Unlogged: true}, func(t *testing.T, r *rig) {
 		const calls = 1000
 		r.config.Gateway.Limits.MaxInFlight = calls

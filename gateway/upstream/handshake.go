@@ -139,10 +139,17 @@ func (s *Session) answersSoon(ctx context.Context, probe *exchange) bool {
 			return true
 		}
 	}
+	patience := probePatience
 	if _, overHTTP := s.wire.(*streamable); overHTTP {
-		return within(httpProbePatience, probe.wake)
+		patience = httpProbePatience
 	}
-	return within(probePatience, probe.wake)
+	select {
+	case <-probe.wake:
+	case <-ctx.Done():
+	case <-time.After(patience):
+		return false
+	}
+	return true
 }
 
 func (s *Session) reprobe(ctx context.Context) (_ outcome, adopted bool) {

@@ -161,6 +161,7 @@ func TestASlow2026ServerOverHTTPGetsNoOlderHandshake(t *testing.T) {
 }
 
 func TestAStreamThatNamesNoEndpointIsStreamableHTTP(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := intercept(t, func(w http.ResponseWriter, req *http.Request, _ message) bool {
 		if req.Method == http.MethodGet {

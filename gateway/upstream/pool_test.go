@@ -61,6 +61,7 @@ func TestEveryRevisionConnectsWhateverTheHint(t *testing.T) {
 }
 
 func TestAServerThatCannotTakeTheProbeConnects(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, transport := range []string{upstreamtest.Stdio, upstreamtest.HTTP} {
 		for _, probe := range []upstreamtest.Probe{upstreamtest.IgnoreProbe, upstreamtest.ExitOnProbe} {

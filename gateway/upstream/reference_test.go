@@ -24,6 +24,7 @@ import (
 )
 
 func TestServerEverything(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	program := testenv.NodeProgram(t, "mcp-server-everything")
 	for _, c := range []struct {

@@ -181,6 +181,7 @@ func (r *remote) post(req *http.Request, x *exchange, inSession bool) *http.Resp
 	case err != nil && p.sent.Load():
 		out.err = unknown(x, r.broke(err))
 	case err != nil:
+		r.s.srv.client().CloseIdleConnections() // if one was stale, so are the rest, and each would cost a try
 		if out = r.unreachable(err); out.again {
 			r.s.unreachable.Store(out.err.Clone())
 		}
