@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -79,9 +80,10 @@ func (n *node) clone() *node {
 // Text returns a file's bytes as UTF-8 with no byte order mark. The bytes are
 // UTF-8, or UTF-16 with a mark.
 func Text(data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(transform.Chain(unicode.BOMOverride(transform.Nop), encoding.UTF8Validator), data)
-	if err != nil {
-		return nil, fmt.Errorf("line %d: the text is not UTF-8; save the file as UTF-8", lineAt(text, len(text)))
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(text) {
+		_, valid, _ := transform.Bytes(encoding.UTF8Validator, text)
+		return nil, fmt.Errorf("line %d: the text is not UTF-8; save the file as UTF-8", lineAt(text, valid))
 	}
 	return text, nil
 }
