@@ -3,11 +3,9 @@ package rest
 import (
 	"errors"
 	"io"
-	"log/slog"
 	"net/http"
 	"runtime/debug"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -68,15 +66,6 @@ func (h *Handler) entrance(door door) http.Handler {
 	})
 }
 
-// requestID returns the caller's id for the request if it is plain, or else a new one.
-func (h *Handler) requestID(r *http.Request) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_.:"
-	if id := r.Header.Get("X-Request-Id"); id != "" && len(id) <= 128 && strings.Trim(id, plain) == "" {
-		return id
-	}
-	return h.idPrefix + strconv.FormatUint(h.requests.Add(1), 36)
-}
-
 // finish is deferred. It turns a panic into an envelope, and writes the one log line.
 func (x *exchange) finish() {
 	x.h.gateway.Buffers().Give(x.reserved)
@@ -93,54 +82,6 @@ func (x *exchange) finish() {
 	}
 	x.h.metrics.request(x.pattern, x.status)
 	x.log()
-}
-
-func (x *exchange) log() {
-	level := slog.LevelInfo
-	if probe := x.pattern == "/healthz" || x.pattern == "/readyz"; probe {
-		level = slog.LevelDebug
-	}
-	ctx, handler := x.request.Context(), x.h.opts.Logger.Handler()
-	if !handler.Enabled(ctx, level) {
-		return
-	}
-	now := time.Now()
-	line := slog.NewRecord(now, level, "request", 0)
-	line.AddAttrs(
-		slog.String("id", x.id), slog.String("method", x.request.Method), slog.String("path", x.loggedPath()),
-		slog.Int("status", x.status), slog.Int64("us", now.Sub(x.start).Microseconds()),
-	)
-	if x.code != "" {
-		line.AddAttrs(slog.String("code", string(x.code)))
-	}
-	if x.caller != nil && x.caller.Name() != "" {
-		line.AddAttrs(slog.String("key", x.caller.Name()))
-	}
-	if x.op == api.Exec || x.op == api.ExecByGet {
-		line.AddAttrs(slog.String("server", x.loggable(x.input.Server)), slog.String("tool", x.loggable(x.input.Tool)))
-	}
-	_ = handler.Handle(ctx, line) // there is nowhere else to report it
-}
-
-// loggedPath never holds a link's token, which a path that matched no route might.
-func (x *exchange) loggedPath() string {
-	path := x.loggable(x.request.URL.Path)
-	switch x.pattern {
-	case "":
-		path = "(no route)"
-	case api.RevokeLink.Route:
-		path = "/links/***"
-	}
-	if x.token != "" {
-		return gateway.LinkPrefix + "***" + strings.ReplaceAll(path, x.token, "***")
-	}
-	return path
-}
-
-func (x *exchange) loggable(text string) string {
-	const longest = 256
-	text = x.h.gateway.Mask(text)
-	return text[:min(len(text), longest)]
 }
 
 // Unwrap lets an [http.ResponseController] reach the connection.

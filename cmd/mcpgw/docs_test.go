@@ -108,5 +108,5 @@ func TestTheREADMEsOwnServerWorks(t *testing.T) {
 	u.Write("README.md", readDoc(t, "README.md"))
 	// With no network, the package comes from where it is installed.
 	installed := api.ShellQuote(testenv.NodeProgram(t, "mcp-server-filesystem"))
-	runTranscript(t, u, 1, strings.NewReplacer("npx -y @modelcontextprotocol/server-filesystem", installed, "mcpgw discover", "mcpgw inspect files >/dev/null; mcpgw discover"))
+	runTranscript(t, u, 1, strings.NewReplacer("npx -y @modelcontextprotocol/server-filesystem", installed))
 }
