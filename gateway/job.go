@@ -202,6 +202,7 @@ func (j *job) save(out *outcome) bool {
 			_, _ = j.g.store.Claim(ctx, &refusal) // without it, the poll says that there is no such call
 		}
 	}
+	j.g.jobs.remove(j)                // first, or it could answer for the id's next call
 	_ = j.g.store.Release(ctx, j.ref) // the store goes on trying
 	return true
 }

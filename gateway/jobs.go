@@ -26,6 +26,14 @@ func (js *jobs) get(ref store.Ref) *job {
 	return js.byRef[ref]
 }
 
+func (js *jobs) remove(j *job) {
+	js.mu.Lock()
+	defer js.mu.Unlock()
+	if js.byRef[j.ref] == j {
+		delete(js.byRef, j.ref)
+	}
+}
+
 func (js *jobs) count() int {
 	js.mu.Lock()
 	defer js.mu.Unlock()
@@ -98,12 +106,8 @@ func (g *Gateway) launch(j *job, in *api.Input, work func(context.Context) (json
 		defer g.background.Done()
 		defer g.host.Bytes.Give(size)
 		defer j.cancel()
+		defer g.jobs.remove(j)
 		j.finish(j.run(work))
-		g.jobs.mu.Lock()
-		defer g.jobs.mu.Unlock()
-		if g.jobs.byRef[j.ref] == j {
-			delete(g.jobs.byRef, j.ref)
-		}
 	}()
 }
 
