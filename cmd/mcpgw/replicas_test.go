@@ -112,7 +112,7 @@ func (c *cluster) daemon(addr, program string, args ...string) (stop func()) {
 
 func (c *cluster) startRedis() {
 	host, port, _ := net.SplitHostPort(c.redisAddr)
-	c.stopRedis = c.daemon(c.redisAddr, "redis-server", "--bind", host, "--port", port, "--appendonly", "yes")
+	c.stopRedis = c.daemon(c.redisAddr, "redis-server", "--bind", host, "--port", port, "--appendonly", "yes", "--appendfsync", "always")
 }
 
 // restart stops a replica, runs meanwhile, and starts a new one at the same address.
