@@ -160,13 +160,27 @@ func (r *remote) post(req *http.Request, x *exchange, inSession bool) *http.Resp
 	}
 	// With this, net/http sends again only what the server cannot have acted on.
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-	req.Body, _ = req.GetBody()
 	req.ContentLength = int64(len(body))
+	var stale atomic.Bool
 	trace := &httptrace.ClientTrace{
-		GetConn: func(string) { p.sent.Store(false) },
-		GotConn: func(info httptrace.GotConnInfo) { p.sent.Store(!info.Reused || usable(info.Conn)) },
+		GetConn: func(string) { p.sent.Store(false); stale.Store(false) },
+		GotConn: func(info httptrace.GotConnInfo) {
+			stale.Store(info.Reused && !usable(info.Conn))
+			p.sent.Store(!stale.Load())
+		},
 	}
-	resp, err := r.s.srv.client().Do(req.WithContext(httptrace.WithClientTrace(req.Context(), trace)))
+	do := func() (*http.Response, error) {
+		traced := req.WithContext(httptrace.WithClientTrace(req.Context(), trace))
+		traced.Body, _ = req.GetBody()
+		return r.s.srv.client().Do(traced)
+	}
+	resp, err := do()
+	// A connection that was dead before the request is no news of the server,
+	// and must not fail a handshake, which nobody else would try again.
+	for tries := 0; err != nil && (closedIdle(err) || stale.Load()) && req.Context().Err() == nil && tries < 3; tries++ {
+		r.s.srv.client().CloseIdleConnections()
+		resp, err = do()
+	}
 	if _, refused := errors.AsType[*api.Error](err); refused || closedIdle(err) {
 		p.sent.Store(false)
 	} else if err == nil {
@@ -181,7 +195,6 @@ func (r *remote) post(req *http.Request, x *exchange, inSession bool) *http.Resp
 	case err != nil && p.sent.Load():
 		out.err = unknown(x, r.broke(err))
 	case err != nil:
-		r.s.srv.client().CloseIdleConnections() // if one was stale, so are the rest, and each would cost a try
 		if out = r.unreachable(err); out.again {
 			r.s.unreachable.Store(out.err.Clone())
 		}
