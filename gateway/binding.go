@@ -99,16 +99,12 @@ func (b *binding) listed(ctx context.Context) (*catalog, error) {
 	if cat := b.known(); cat != nil && b.state() != api.Ready {
 		return cat, nil
 	}
-	return b.started(ctx)
-}
-
-// started is live for a request that takes no call, so a server that it starts
-// is stopped again unless a call follows.
-func (b *binding) started(ctx context.Context) (*catalog, error) {
 	b.startToList()
 	return b.live(ctx)
 }
 
+// startToList starts a server for a request that makes no call, so it is
+// stopped again unless a call follows.
 func (b *binding) startToList() {
 	if !b.alive() {
 		b.kept.Store(false)

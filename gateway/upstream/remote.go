@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"mcpgw/api"
+	"mcpgw/config"
 )
 
 const (
@@ -46,7 +47,7 @@ func (s *Server) newClient() *http.Client {
 		rt = s.host.Authorize(s.name, s.conn, rt)
 	}
 	return &http.Client{Transport: wrapped{rt, base}, CheckRedirect: func(req *http.Request, via []*http.Request) error {
-		if len(via) > 5 || req.Method != via[0].Method || !sameOrigin(req.URL, via[0].URL) {
+		if len(via) > 5 || req.Method != via[0].Method || !config.SameOrigin(req.URL, via[0].URL) {
 			return http.ErrUseLastResponse
 		}
 		return nil
@@ -60,16 +61,6 @@ type wrapped struct {
 }
 
 func (w wrapped) CloseIdleConnections() { w.base.CloseIdleConnections() }
-
-func sameOrigin(a, b *url.URL) bool {
-	host := func(u *url.URL) string {
-		if u.Scheme == "https" {
-			return strings.TrimSuffix(u.Host, ":443")
-		}
-		return strings.TrimSuffix(u.Host, ":80")
-	}
-	return a.Scheme == b.Scheme && strings.EqualFold(host(a), host(b))
-}
 
 // remote is what the two HTTP transports share. Each message is a POST, made by
 // a goroutine of its own, since a held call outlives its caller's wait.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"mcpgw/api"
+	"mcpgw/config"
 )
 
 // endpointPatience is how long an open stream may take to name its endpoint. A
@@ -42,7 +43,7 @@ func (s *Session) useSSE(ctx context.Context) outcome {
 	select {
 	case endpoint := <-endpoints:
 		// Our headers hold credentials, which only the configured origin may see.
-		if t.endpoint, err = resp.Request.URL.Parse(endpoint); err != nil || !sameOrigin(t.endpoint, t.url) {
+		if t.endpoint, err = resp.Request.URL.Parse(endpoint); err != nil || !config.SameOrigin(t.endpoint, t.url) {
 			return outcome{err: s.srv.errorf(api.ServerConnectionFailed, "named an endpoint outside its own origin")}
 		}
 		return outcome{}

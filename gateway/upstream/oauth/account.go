@@ -1,7 +1,6 @@
 package oauth
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -64,7 +63,7 @@ func (a *account) client() *http.Client {
 		Timeout:   requestTimeout,
 		CheckRedirect: func(req *http.Request, via []*http.Request) error {
 			// A POST carries a code, a token or a secret.
-			if len(via) >= 5 || via[0].Method != http.MethodGet && !sameOrigin(req.URL, via[0].URL) {
+			if len(via) >= 5 || via[0].Method != http.MethodGet && !config.SameOrigin(req.URL, via[0].URL) {
 				return http.ErrUseLastResponse
 			}
 			return nil
@@ -83,7 +82,7 @@ func (g guard) RoundTrip(req *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
-	if sameOrigin(req.URL, g.url) {
+	if config.SameOrigin(req.URL, g.url) {
 		req = req.Clone(req.Context())
 		for name, value := range g.conn.Headers {
 			if req.Header.Get(name) == "" {
@@ -99,16 +98,6 @@ func (a *account) checkScheme(u *url.URL) error {
 		return fmt.Errorf("the login would leave https for %q", u.Scheme+"://"+u.Host)
 	}
 	return nil
-}
-
-func sameOrigin(a, b *url.URL) bool {
-	port := func(u *url.URL) string {
-		if u.Scheme == "https" {
-			return cmp.Or(u.Port(), "443")
-		}
-		return cmp.Or(u.Port(), "80")
-	}
-	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
 }
 
 func (a *account) loginNeeded(format string, args ...any) *api.Error {

@@ -161,7 +161,7 @@ func (a *account) findResource(ctx context.Context, advertised string) (resource
 // Otherwise the server could have us fetch a token that is meant for another.
 func (a *account) within(resource string) bool {
 	u, err := url.Parse(resource)
-	return err == nil && sameOrigin(u, a.url) && strings.HasPrefix(a.url.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
+	return err == nil && config.SameOrigin(u, a.url) && strings.HasPrefix(a.url.Path+"/", strings.TrimSuffix(u.Path, "/")+"/")
 }
 
 // fetch decodes as much of the answer into v as fits it. Callers check the

@@ -41,7 +41,7 @@ type transport struct {
 }
 
 func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	if !sameOrigin(req.URL, t.url) || req.Header.Get("Authorization") != "" {
+	if !config.SameOrigin(req.URL, t.url) || req.Header.Get("Authorization") != "" {
 		return t.base.RoundTrip(req)
 	}
 	ctx, held := req.Context(), t.file.cached()
