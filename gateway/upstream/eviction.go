@@ -7,7 +7,7 @@ import (
 
 	"mcpgw/config"
 	"mcpgw/gateway/budget"
-	"mcpgw/gateway/upstream/process"
+	"mcpgw/gateway/process"
 )
 
 // This file decides which starts get room, and which sessions stop to make it.

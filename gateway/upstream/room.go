@@ -10,7 +10,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
-	"mcpgw/gateway/upstream/process"
+	"mcpgw/gateway/process"
 )
 
 const (

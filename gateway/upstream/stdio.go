@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"mcpgw/api"
-	"mcpgw/gateway/upstream/process"
+	"mcpgw/gateway/process"
 )
 
 const (

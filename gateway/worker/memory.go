@@ -10,7 +10,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"mcpgw/gateway/upstream/process"
+	"mcpgw/gateway/process"
 )
 
 // This file keeps all workers together within maxWorkerMemory.
