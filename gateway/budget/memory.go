@@ -26,21 +26,21 @@ const (
 //
 //   - The bytes of a request are refused, since nothing has run yet: [Account.Admit].
 //   - Bytes that wait for a server or a client go to a file: [Account.Keep].
-//   - Bytes that are worked on wait for the turn: [Account.Use]. The one account
-//     that has the turn may pass the limit.
+//   - Bytes that are worked on go over the limit: [Account.Use]. Only one
+//     account at a time may do so, and the others wait in a queue.
 //
-// Nobody waits for room, and the account with the turn waits for no server, client
-// or other account. So there is no deadlock, and a stalled peer holds up nobody else.
+// Nobody waits for room, and the account that is over the limit waits for no server,
+// client or other account. So there is no deadlock, and a stalled peer holds up nobody else.
 //
 // The zero value has no limit.
 type Memory struct {
 	Dir      string    // where the files go; they are unlinked at once
 	Refusals *Refusals // must be set if there is a limit
 
-	limit   atomic.Pointer[Limit]
-	counted Counter
-	spilled Counter
-	turn    Queue
+	limit     atomic.Pointer[Limit]
+	counted   Counter
+	spilled   Counter
+	overLimit Queue // its one slot is the right to go over the limit
 
 	spilledBytes atomic.Int64 // the sum of spilled, which every request reads
 }
@@ -63,19 +63,19 @@ func (m *Memory) Used() int64 { return m.counted.Used() }
 func (m *Memory) Spilled() int64 { return m.spilledBytes.Load() }
 
 // Account is the memory of one request, job or step. It is safe for concurrent
-// use, but only one goroutine may call Use, Load and Rest.
+// use, but only one goroutine may call Use, Load and EndUse.
 type Account struct {
 	memory *Memory
 	holder string
 
-	mu      sync.Mutex
-	users   int        // it is closed when none is left
-	kept    int64      // lasts until it is closed
-	working int64      // lasts until Rest
-	endTurn func()     // set while it has the turn
-	joined  []*Account // those that it keeps open
-	file    *os.File   // nil until a piece is spilled
-	spilled int64      // the size of file
+	mu         sync.Mutex
+	users      int        // it is closed when none is left
+	kept       int64      // lasts until it is closed
+	working    int64      // lasts until EndUse
+	leaveQueue func()     // set while it may be over the limit
+	joined     []*Account // those that it keeps open
+	file       *os.File   // nil until a piece is spilled
+	spilled    int64      // the size of file
 }
 
 // Open makes a zero Account ready for use. It must be closed.
@@ -164,46 +164,49 @@ func (a *Account) Adopt(from *Account) {
 	from.set(0, from.working, true)
 }
 
-// TryUse counts n bytes until Rest if there is room, and reports whether there was.
+// TryUse counts n bytes until EndUse if there is room, and reports whether there was.
 func (a *Account) TryUse(n int64) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return a.set(a.kept, a.working+n, false)
 }
 
-// Use lets the account work with n more bytes, and waits for the turn if there is
-// no room. The caller must call Rest or Close before it waits for anything slow.
+// Use lets the account work with n more bytes, until EndUse. If there is no room,
+// it waits until no other account is over the limit, and then goes over it.
+// The caller must call EndUse or Close before it waits for anything slow.
 func (a *Account) Use(n int64) {
-	if a.HasTurn() || a.TryUse(n) {
+	if a.OverLimit() || a.TryUse(n) {
 		return
 	}
-	endTurn, _ := a.memory.turn.Enter(context.Background(), Limit{Max: 1}, a.holder) // only the context could fail it
+	leaveQueue, _ := a.memory.overLimit.Enter(context.Background(), Limit{Max: 1}, a.holder) // only the context could fail it
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.endTurn = endTurn; a.users == 0 {
-		a.rest()
+	if a.leaveQueue = leaveQueue; a.users == 0 {
+		a.endUse()
 	}
 }
 
-// HasTurn reports whether others may be waiting for this account to rest.
-func (a *Account) HasTurn() bool {
+// OverLimit reports whether this is the one account that may be over the limit.
+// If so, others may be waiting for its EndUse.
+func (a *Account) OverLimit() bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.endTurn != nil
+	return a.leaveQueue != nil
 }
 
-// Rest gives back all that was used. Only pieces and the request may still be in memory.
-func (a *Account) Rest() {
+// EndUse gives back all that Use, TryUse and Load took, and the right to be over the
+// limit. Only pieces and the request may still be in memory.
+func (a *Account) EndUse() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.rest()
+	a.endUse()
 }
 
-func (a *Account) rest() {
+func (a *Account) endUse() {
 	a.set(a.kept, 0, true)
-	if a.endTurn != nil {
-		a.endTurn()
-		a.endTurn = nil
+	if a.leaveQueue != nil {
+		a.leaveQueue()
+		a.leaveQueue = nil
 	}
 }
 
@@ -225,7 +228,7 @@ func (a *Account) Join(other *Account) bool {
 // Close ends the account's work. All that it holds is given back once no account that joined it is open.
 func (a *Account) Close() {
 	a.mu.Lock()
-	a.rest()
+	a.endUse()
 	var joined []*Account
 	if a.users == 1 {
 		a.set(0, 0, true)

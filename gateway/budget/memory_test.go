@@ -39,15 +39,15 @@ func TestAccountsStayWithinTheLimitAndLoseNothing(t *testing.T) {
 				var pieces []Piece
 				for j, size := range sizes {
 					data := bytes.Repeat([]byte{byte(i*8 + j)}, size)
-					if a.Use(int64(size)); a.HasTurn() {
+					if a.Use(int64(size)); a.OverLimit() {
 						if turns.Add(1) > 1 {
-							t.Errorf("two accounts have the turn")
+							t.Errorf("two accounts are over the limit")
 						}
 						runtime.Gosched()
 						turns.Add(-1)
 					}
 					want, pieces = append(want, data...), append(pieces, a.Keep(data))
-					if a.Rest(); m.Used() > m.Limit().Max {
+					if a.EndUse(); m.Used() > m.Limit().Max {
 						t.Errorf("%d bytes are counted", m.Used())
 					}
 				}
@@ -104,7 +104,7 @@ func TestASmallCallAllocatesNothing(t *testing.T) {
 		a.Open(m, "a")
 		_ = a.Admit(100, 2)
 		a.Use(1000)
-		a.Rest()
+		a.EndUse()
 		a.Close()
 	}); n != 0 {
 		t.Fatalf("%v allocations", n)
@@ -146,11 +146,11 @@ func TestAQueueKeepsToItsLatestLimit(t *testing.T) {
 		second, _ := q.Enter(t.Context(), Limit{Max: 2}, "a")
 		go func() { _, _ = q.Enter(t.Context(), Limit{Max: 1}, "b") }()
 		synctest.Wait()
-		if first(); q.places.Held("b") != 0 {
-			t.Error("two have a place under a limit of one")
+		if first(); q.slots.Held("b") != 0 {
+			t.Error("two have a slot under a limit of one")
 		}
-		if second(); q.places.Held("b") != 1 {
-			t.Error("the free place was not given out")
+		if second(); q.slots.Held("b") != 1 {
+			t.Error("the free slot was not given out")
 		}
 	})
 }

@@ -89,9 +89,9 @@ func (a *Account) Free(p Piece) {
 	a.set(a.kept-int64(len(p.data)), a.working, true)
 }
 
-// Receive reads n bytes of r for [Account.Load], without waiting for the turn.
+// Receive reads n bytes of r for [Account.Load], and never waits for another account.
 func (a *Account) Receive(r io.Reader, n int64) ([]Piece, error) {
-	if a.HasTurn() || a.TryUse(n) {
+	if a.OverLimit() || a.TryUse(n) {
 		data := make([]byte, n)
 		_, err := io.ReadFull(r, data)
 		return []Piece{{data: data, size: n}}, err

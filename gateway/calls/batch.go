@@ -176,7 +176,7 @@ func (b *batch) runStep(ctx context.Context, i int) error {
 		value, err := b.derive(ctx, memory, name, step.ArgsFrom[name])
 		if err == nil {
 			x.in.Args = api.WithMember(x.in.Args, name, value)
-			memory.Rest()
+			memory.EndUse()
 			err = memory.Admit(int64(len(x.in.Args)), budget.RequestCopies)
 		}
 		if err != nil {

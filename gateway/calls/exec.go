@@ -83,7 +83,7 @@ func (r *Runner) execStored(ctx context.Context, x *toolRun) (api.Reply, error) 
 		// Normalizing needs the server, which may be gone by the time that a call is
 		// repeated. So a repeat that is written the same way is recognized as it is.
 		spelling = fingerprint(c, in)
-		c.Memory.Rest()
+		c.Memory.EndUse()
 		prior, _ := r.store.Call(ctx, refOf(c, in.CallID))
 		if prior != nil && prior.Spelling == spelling && sameOrigin(prior.Origin, r.origin(c, prior.Server, nil)) {
 			if reply, err := r.watch(c, in.CallID).await(ctx, in, deadline); !api.Is(err, api.CallNotFound) {

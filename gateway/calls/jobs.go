@@ -73,7 +73,7 @@ func (r *Runner) Drain(ctx context.Context) {
 // startJob claims the record's id in the store, starts a job that does the work,
 // and returns its watch. If the id is taken, it returns the call that has it instead.
 func (r *Runner) startJob(ctx context.Context, c *access.Caller, entry *history.Call, record store.Call, do work) (*watch, *store.Call, error) {
-	c.Memory.Rest()
+	c.Memory.EndUse()
 	// A claim that was made must be seen through, even if the caller has hung up.
 	ctx = context.WithoutCancel(ctx)
 	if prior, err := r.store.Claim(ctx, &record); prior != nil || err != nil {

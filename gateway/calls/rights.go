@@ -56,7 +56,7 @@ func (r *Runner) stepsOf(ctx context.Context, c *access.Caller, out *result.Outc
 		return nil, nil
 	}
 	loaded := *out
-	defer c.Memory.Rest() // checking the steps may wait for their servers
+	defer c.Memory.EndUse() // checking the steps may wait for their servers
 	err = r.presenter.Load(ctx, c, &loaded)
 	for _, step := range api.Members(api.Member(loaded.Value, "operations")) {
 		if api.Member(step, "result") != nil {

@@ -108,7 +108,7 @@ func (j *job) publish(out *result.Outcome) {
 	if len(out.Value) > 0 {
 		out.Value, out.Kept = nil, []budget.Piece{j.memory.Keep(out.Value)}
 	}
-	j.memory.Rest()
+	j.memory.EndUse()
 	j.change(func(now *result.Outcome) { *now = *out })
 }
 
@@ -123,7 +123,7 @@ func (j *job) save(out *result.Outcome) (recorded bool) {
 	}
 	ctx, value := context.Background(), out.Value
 	if out.StoreErr = nil; out.Kept != nil {
-		defer j.memory.Rest()
+		defer j.memory.EndUse()
 		value, out.StoreErr = j.memory.Load(out.Kept...)
 	}
 	if len(value) > 0 {

@@ -106,7 +106,7 @@ func (s *scriptRun) run(parent context.Context, memory *budget.Account, progress
 		MaxArgsBytes: limits.MaxRequestBytes, MaxValueBytes: limits.MaxResultBytes, MaxLogBytes: limits.MaxScriptLogBytes,
 	}, s)
 	kept := memory.Keep(value)
-	memory.Rest()
+	memory.EndUse()
 	s.requests.Wait() // a failure does not cancel the calls in flight, since their outcome would be unknown
 	s.sessions.release()
 
@@ -169,7 +169,7 @@ func (s *scriptRun) Start(request script.Request, answer func(script.Answer)) {
 		a, allowed, err := s.serve(&caller, request.ID, in, refusal)
 		// The worker reads an answer only when it stops computing.
 		a.Result, a.Kept = nil, []budget.Piece{caller.Memory.Keep(a.Result)}
-		caller.Memory.Rest()
+		caller.Memory.EndUse()
 		if err != nil {
 			a.Error = s.runner.advise(s.caller, err, api.Run, in)
 		}

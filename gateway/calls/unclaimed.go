@@ -38,7 +38,7 @@ func (r *Runner) runUnclaimed(ctx context.Context, c *access.Caller, entry *hist
 			return reply, err
 		}
 		r.identify(c, &record, in)
-		c.Memory.Rest()
+		c.Memory.EndUse()
 		claimed, err := j.claimLate(record.Fingerprint, record.Origin)
 		switch refusal = cmp.Or(err, refusal); {
 		case ctx.Err() != nil:

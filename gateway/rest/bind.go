@@ -32,7 +32,7 @@ func (x *exchange) bind() error {
 	}
 	if len(body) > budget.Small {
 		x.memory.Use(checkCopies * int64(len(body)))
-		defer x.memory.Rest()
+		defer x.memory.EndUse()
 	}
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff")))
 
@@ -80,7 +80,7 @@ func (x *exchange) bindValues(values api.Values) error {
 			b.header(p, x.request.Header[p.Header], given)
 		}
 	}
-	x.memory.Rest()
+	x.memory.EndUse()
 	return b.finish(x.caller)
 }
 

@@ -131,7 +131,7 @@ func (x *exchange) writeBody(body responseBody) {
 		x.writePieces(x.keep(body))
 		return
 	}
-	x.memory.Rest()
+	x.memory.EndUse()
 	x.extendDeadline()
 	_, _ = io.WriteString(x.ResponseWriter, body.head)
 	_, _ = x.ResponseWriter.Write(body.data)
@@ -140,7 +140,7 @@ func (x *exchange) writeBody(body responseBody) {
 
 // keep ends the work on an answer. A slow reader then holds only its body, in memory or in a file.
 func (x *exchange) keep(body responseBody) []budget.Piece {
-	defer x.memory.Rest()
+	defer x.memory.EndUse()
 	return []budget.Piece{x.memory.Keep([]byte(body.head)), x.memory.Keep(body.data), x.memory.Keep(body.tail)}
 }
 

@@ -88,7 +88,7 @@ func (o *outbox) isBehind() bool {
 
 // closeAtNextWrite takes over the account of an answer that the handler is about to turn into its reply.
 func (o *outbox) closeAtNextWrite(account *budget.Account) {
-	timer := time.AfterFunc(mcpCopyTime, account.Rest)
+	timer := time.AfterFunc(mcpCopyTime, account.EndUse)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.copies = append(o.copies, func() {

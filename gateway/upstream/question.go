@@ -57,7 +57,7 @@ type Question struct {
 }
 
 func (a *activeRequest) held(open []question, in *inputRequest) Result {
-	a.x.rest()
+	a.x.endUse()
 	return Result{Session: a.s, Question: &Question{active: *a, open: open, input: in}}
 }
 

@@ -150,7 +150,7 @@ func (s *Session) send(q query) *exchange {
 	if q.method == mcp.MethodPing && s.modern() { // a modern server has no ping
 		q.method = mcp.MethodServerDiscover
 	}
-	q.rest()
+	q.endUse()
 	x := &exchange{query: q, id: s.lastID.Add(1), changed: make(chan struct{}, 1)}
 	x.modern = q.modern || q.method == mcp.MethodServerDiscover || s.modern()
 	x.body = s.encode(x)

@@ -18,10 +18,10 @@ func (q *query) memory() *budget.Account {
 	return q.account
 }
 
-// rest gives back what the earlier replies to a call took, before it waits again.
-func (q *query) rest() {
+// endUse gives back what the earlier replies to a call took, before it waits again.
+func (q *query) endUse() {
 	if memory := q.memory(); memory != nil {
-		memory.Rest()
+		memory.EndUse()
 	}
 }
 

@@ -54,7 +54,7 @@ func TestAReplyThatWaitsForMemoryHoldsUpNoOther(t *testing.T) {
 	everywhere(t, options{}, func(t *testing.T, r *rig) {
 		memory := r.crowd()
 		other := memory.NewAccount("other")
-		other.Use(n) // takes the turn
+		other.Use(n) // goes over the limit
 		size := make(chan int)
 		go func() {
 			got, _ := r.callCounted(tool("bytes", fmt.Sprintf(`{"n":%d}`, n)))

@@ -230,7 +230,7 @@ func (a *activeRequest) isTemporary(f *failure) bool {
 
 // pause waits after a failure, and reports false if ctx ends first.
 func (a *activeRequest) pause(ctx context.Context, f *failure) bool {
-	a.x.rest()
+	a.x.endUse()
 	return sleep(ctx, max(a.task.interval, time.Duration(f.err.Details.RetryAfter)*time.Second))
 }
 

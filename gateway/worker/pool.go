@@ -41,7 +41,7 @@ type Limits struct {
 type Task struct {
 	Command string // the one argument with which this program becomes a worker for such tasks
 	// Memory says whom the task runs for, and is using its result when Run returns. It
-	// rests after each OnMessage. If it is nil, nothing is counted.
+	// ends its use after each OnMessage. If it is nil, nothing is counted.
 	Memory  *budget.Account
 	Limits  Limits
 	Timeout time.Duration // if not zero, how long it may have its worker
@@ -167,7 +167,7 @@ func (p *Pool) run(ctx context.Context, t *Task) (keptFrame, error) {
 
 // acquire waits until the task may have a worker. Nothing else decides who gets one.
 func (p *Pool) acquire(ctx context.Context, t *Task) (release func(), err error) {
-	if t.Memory.HasTurn() { // others wait for it, and only one task at a time can have the turn
+	if t.Memory.OverLimit() { // others wait for it, and only one task at a time can be over the limit
 		return func() {}, nil
 	}
 	all, holder := queueName{command: t.Command}, t.Memory.Holder()
@@ -189,7 +189,7 @@ func (p *Pool) acquire(ctx context.Context, t *Task) (release func(), err error)
 	}, nil
 }
 
-// enter waits for a place in the named queue.
+// enter waits for a slot in the named queue.
 func (p *Pool) enter(ctx context.Context, name queueName, limit budget.Limit, holder string) (release func(), err error) {
 	leave, err := p.countTasks(name, 1).Enter(ctx, limit, holder)
 	if err != nil {
@@ -236,7 +236,7 @@ func (c *child) converse(t *Task) (last keptFrame, heard bool, err error) {
 			return keptFrame{}, true, err
 		}
 		t.OnMessage(m, reply)
-		t.Memory.Rest()
+		t.Memory.EndUse()
 	}
 }
 

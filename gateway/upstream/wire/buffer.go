@@ -78,7 +78,7 @@ func (b *buffer) grow() bool {
 		if b.memory == nil {
 			b.memory = b.reader.Limits.Memory.NewAccount("") // whose reply it is may show only at its end
 		}
-		if b.memory.Rest(); !b.memory.TryUse(int64(capacity)) {
+		if b.memory.EndUse(); !b.memory.TryUse(int64(capacity)) {
 			return false
 		}
 	}
