@@ -49,6 +49,7 @@ func TestCommandsPassTheirChecksAndLeaveNothingRunning(t *testing.T) {
 		"soak -duration 2s":                                                   "| A write that ran twice | 0 |",
 		"doors -duration 0 -rows execTool|answerCall":                         "| answerCall | ",
 		"peers -alone -rounds 1 -duration 0 -warmup 0 -rows 16KB/1$":          "| A plain mcp-go proxy | ",
+		"peers -alone -rounds 1 -duration 0 -warmup 0 -rows remote":           "| Calls to an HTTP server, 32 connections (a second) | ",
 		"scale -duration 0 -rows steps":                                       "| Steps with argsFrom | ",
 		"peers -alone -rounds 1 -duration 0 -warmup 0 -rows calls|large|list": "| 1 MiB results (a second) | ",
 	} {

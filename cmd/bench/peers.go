@@ -35,6 +35,7 @@ func measures() []measure {
 		{"calls32", "Calls, 32 connections", "a second", hub, true, 3},
 		{"calls1", "Calls, 1 connection", "a second", hub, true, 2},
 		{"cpu", "CPU a call", "µs", hub, false, 0},
+		{"remote", "Calls to an HTTP server, 32 connections", "a second", hub, true, 6},
 		{"large", "1 MiB results", "a second", hub, true, 5},
 		{"list", "Full list of 1,000 tools", "ms", hub, false, 9},
 		{"start", "Start to first answer", "ms", hub, false, 8},
@@ -127,7 +128,7 @@ func peers(flags *flag.FlagSet) func(*lab) error {
 	chart := flags.String("chart", "", "write a chart of the ratios to this SVG `file`")
 	flags.StringVar(&c.profiles, "profile", "", "write mcpgw's CPU profile under each door and load to this `folder`")
 	c.chosen = rowFlag(flags)
-	flags.Lookup("rows").Usage += ", of calls32 calls1 cpu large list start idle loaded cli, and DOOR/SIZE/CONNECTIONS " +
+	flags.Lookup("rows").Usage += ", of calls32 calls1 cpu remote large list start idle loaded cli, and DOOR/SIZE/CONNECTIONS " +
 		"with plain text mcp mcp-json wait link callid, 100B 16KB 1MiB, and 1 32"
 	return func(l *lab) error {
 		c.lab, c.rows = l, slices.DeleteFunc(measures(), func(m measure) bool { return !c.chosen(m.key) })
@@ -182,7 +183,7 @@ func rotated[T any](list []T, n int) []T {
 }
 
 func (c *contest) playRound(field []peer, lanes []lane) error {
-	for _, event := range []func(peer) error{c.starts, c.memory, c.lists, c.commands} {
+	for _, event := range []func(peer) error{c.starts, c.memory, c.remoteCalls, c.lists, c.commands} {
 		for _, p := range field {
 			if err := event(p); err != nil {
 				return fmt.Errorf("%s: %w", p.name, err)
@@ -206,9 +207,14 @@ func (c *contest) record(row, column string, figure float64) {
 	c.figures[cell] = append(c.figures[cell], figure)
 }
 
-// trial starts a peer, and hands it over as soon as it has answered a call.
-func (c *contest) trial(p peer, tools int, use func(*gateway) error) (err error) {
-	g, err := p.start(only(c.child("-tools", strconv.Itoa(tools))))
+// trial is trialWith for a stdio server that has this many tools.
+func (c *contest) trial(p peer, tools int, use func(*gateway) error) error {
+	return c.trialWith(p, c.child("-tools", strconv.Itoa(tools)), use)
+}
+
+// trialWith starts a peer in front of a server, and hands it over as soon as it has answered a call.
+func (c *contest) trialWith(p peer, server entry, use func(*gateway) error) (err error) {
+	g, err := p.start(only(server))
 	if err != nil {
 		return err
 	}
@@ -257,6 +263,25 @@ func (c *contest) memory(p peer) error {
 		c.record("large", p.name, rate)
 		c.record("loaded", p.name, g.memory("VmRSS"))
 		return cmp.Or(small, warming, err)
+	})
+}
+
+// remoteCalls loads a peer whose server speaks streamable HTTP.
+func (c *contest) remoteCalls(p peer) error {
+	if !c.wants("remote") || p.list == "" {
+		return nil
+	}
+	server, err := c.site("-tools", "10")
+	if err != nil {
+		return err
+	}
+	defer server.socket.Close()
+	return c.trialWith(p, server.streamable(), func(g *gateway) error {
+		conns, blob := g.connectMany(smallAndBusy.conns), p.caller("blob", smallAndBusy.size)
+		_, _, warming := c.press(g, conns, c.warmUp, blob)
+		rate, _, err := c.press(g, conns, c.duration, blob)
+		c.record("remote", p.name, rate)
+		return cmp.Or(warming, err)
 	})
 }
 
