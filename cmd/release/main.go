@@ -41,12 +41,14 @@ func main() {
 // platform is a GOOS and a GOARCH.
 type platform struct{ os, arch string }
 
+var platforms = []platform{
+	{"darwin", "amd64"}, {"darwin", "arm64"},
+	{"linux", "amd64"}, {"linux", "arm64"},
+	{"windows", "amd64"}, {"windows", "arm64"},
+}
+
 func release(version, dist string) error {
 	shared, err := manuals(os.DirFS("."))
-	if err != nil {
-		return err
-	}
-	swagger, err := swaggerNotices()
 	if err != nil {
 		return err
 	}
@@ -54,27 +56,24 @@ func release(version, dist string) error {
 		return err
 	}
 	var sums []byte
-	for _, system := range []string{"darwin", "linux", "windows"} {
-		for _, arch := range []string{"amd64", "arm64"} {
-			p := platform{system, arch}
-			binary, err := p.build(version)
-			if err != nil {
-				return err
-			}
-			modules, err := p.notices(program)
-			if err != nil {
-				return err
-			}
-			files := append([]file{binary, {"THIRD-PARTY-NOTICES.txt", 0o644, append(modules, swagger...)}}, shared...)
-			archive, err := p.pack("mcpgw_"+version+"_"+system+"_"+arch, files)
-			if err != nil {
-				return err
-			}
-			if err := archive.save(dist); err != nil {
-				return err
-			}
-			sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.data), archive.name)
+	for _, p := range platforms {
+		notices, err := p.allNotices()
+		if err != nil {
+			return err
 		}
+		binary, err := p.build(version)
+		if err != nil {
+			return err
+		}
+		files := append([]file{binary, {"THIRD-PARTY-NOTICES.txt", 0o644, notices}}, shared...)
+		archive, err := p.pack("mcpgw_"+version+"_"+p.os+"_"+p.arch, files)
+		if err != nil {
+			return err
+		}
+		if err := archive.save(dist); err != nil {
+			return err
+		}
+		sums = fmt.Appendf(sums, "%x  %s\n", sha256.Sum256(archive.data), archive.name)
 	}
 	return file{"mcpgw_" + version + "_checksums.txt", 0o644, sums}.save(dist)
 }

@@ -11,20 +11,27 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // printNotices prints the notices of the Linux build, for the architecture in TARGETARCH if Docker has set it.
 func printNotices() error {
-	modules, err := platform{"linux", cmp.Or(os.Getenv("TARGETARCH"), runtime.GOARCH)}.notices(program)
+	text, err := platform{"linux", cmp.Or(os.Getenv("TARGETARCH"), runtime.GOARCH)}.allNotices()
 	if err != nil {
 		return err
 	}
-	swagger, err := swaggerNotices()
-	if err != nil {
-		return err
-	}
-	_, err = os.Stdout.Write(append(modules, swagger...))
+	_, err = os.Stdout.Write(text)
 	return err
+}
+
+// allNotices returns the terms of all that is in the platform's binary.
+func (p platform) allNotices() ([]byte, error) {
+	modules, err := p.notices(program)
+	if err != nil {
+		return nil, err
+	}
+	swagger, err := swaggerNoticesOnce()
+	return append(modules, swagger...), err
 }
 
 // notices returns the terms of Go and of each module that is linked into pkg.
@@ -33,14 +40,19 @@ func (p platform) notices(pkg string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	goVersion, goRoot, _ := strings.Cut(toolchain, "\n")
+	goTerms, err := termsIn(goRoot, goVersion)
+	if err != nil {
+		return nil, err
+	}
+	// Each package gives a line with its module's title and folder, so lines repeat.
 	modules, err := output(p.goCommand("list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", pkg))
 	if err != nil {
 		return nil, err
 	}
-	parts := slices.Compact(slices.Sorted(strings.SplitSeq(modules, "\n")))
-	text := []byte("mcpgw contains the following software, each part under its own terms.\n")
-	for _, part := range slices.Insert(parts, 0, strings.Replace(toolchain, "\n", "\t", 1)) {
-		title, dir, _ := strings.Cut(part, "\t")
+	text := append([]byte("mcpgw contains the following software, each part under its own terms.\n"), goTerms...)
+	for _, module := range slices.Compact(slices.Sorted(strings.SplitSeq(modules, "\n"))) {
+		title, dir, _ := strings.Cut(module, "\t")
 		terms, err := termsIn(dir, title)
 		if err != nil {
 			return nil, err
@@ -49,6 +61,9 @@ func (p platform) notices(pkg string) ([]byte, error) {
 	}
 	return text, nil
 }
+
+// swaggerNoticesOnce spares a download for each further platform.
+var swaggerNoticesOnce = sync.OnceValues(swaggerNotices)
 
 // swaggerNotices returns the terms of Swagger UI and of the libraries in its
 // bundle. The Go module that embeds it leaves them out; its npm package has them.
