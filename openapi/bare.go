@@ -3,6 +3,7 @@ package openapi
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
 
@@ -56,11 +57,8 @@ func bareRoutes() []bareRoute {
 
 func (d *document) addBareRoutes() {
 	for _, route := range bareRoutes() {
-		description := route.summary
-		if route.doc != "" {
-			description += " " + route.doc
-		}
-		out := d.operation(cmp.Or(route.method, http.MethodGet), route.path, route.id, description, route.method == "")
+		method := cmp.Or(route.method, http.MethodGet)
+		out := d.operation(method, route.path, route.id, strings.TrimSpace(route.summary+" "+route.doc), method == http.MethodGet)
 		out.Summary, out.Tags = route.summary, []string{cmp.Or(route.tag, "gateway")}
 		for _, p := range route.params {
 			out.AddParameter(d.parameter(p))
@@ -73,11 +71,16 @@ func (d *document) addBareRoutes() {
 			route.errors = append(route.errors, api.Unauthorized, api.PermissionDenied)
 		}
 		d.addErrors(out, route.errors)
-		if route.method == http.MethodPost {
-			out.RequestBody = d.body(schema.OfType("object").Describe("A JSON-RPC message."), schema.Parse([]byte(
-				`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"docs","version":"1"}}}`)), true)
-			out.Responses.Set("202", &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription("A notification was taken.")})
-			out.Responses.Set("default", &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription("An error of the MCP transport.")})
+		if route.path == "/mcp" {
+			d.describeMCP(out)
 		}
 	}
+}
+
+// describeMCP adds the body of /mcp, and the responses that come from its transport.
+func (d *document) describeMCP(out *openapi3.Operation) {
+	const initialize = `{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"docs","version":"1"}}}`
+	out.RequestBody = d.body(schema.OfType("object").Describe("A JSON-RPC message."), schema.Parse([]byte(initialize)), true)
+	out.Responses.Set("202", &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription("A notification was taken.")})
+	out.Responses.Set("default", &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription("An error of the MCP transport.")})
 }

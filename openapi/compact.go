@@ -35,7 +35,7 @@ func (d *document) addCompact(op *api.Operation) {
 	answer := &openapi3.ResponseRef{Ref: responsePrefix + answerComponent}
 	out.Responses.Set("200", answer)
 	out.Responses.Set("default", answer)
-	fields := schema.OfType("object").Set("properties", schema.Object())
+	fields := emptyObject()
 	for _, p := range op.Params {
 		// Nothing here opens a session, and under /text the format is settled.
 		if p.RESTOnly || p.Name == "session" || p.Name == "format" && d.text {
@@ -43,7 +43,7 @@ func (d *document) addCompact(op *api.Operation) {
 		}
 		p.Doc = p.Hint
 		if p.In == api.InField {
-			p.In = api.InQuery // a duration as text alone, since model APIs want one type
+			p.In = api.InQuery // so that a duration is only a string, since model APIs want one type
 			addField(fields, p, d.paramSchema(p).Describe(p.Doc))
 		} else {
 			p.Example = ""

@@ -51,9 +51,8 @@ func (c *converter) arguments(root *schema.Node) *schema.Node {
 func (c *converter) convert(normal *schema.Node) *schema.Node {
 	c.names = map[*schema.Node]string{}
 	c.adapt(normal)
-	for done := 0; done < len(c.targets); { // one target may add more
-		target := c.targets[done]
-		done++
+	for i := 0; i < len(c.targets); i++ { // adapting one target may add more
+		target := c.targets[i]
 		c.adapt(target)
 		c.d.schemas.Set(c.names[target], target)
 	}

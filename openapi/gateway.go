@@ -119,7 +119,7 @@ func (d *document) addErrors(out *openapi3.Operation, codes []api.Code) {
 }
 
 func (d *document) addInputs(out *openapi3.Operation, op *api.Operation) {
-	fields, example := schema.OfType("object").Set("properties", schema.Object()), schema.Object()
+	fields, example := emptyObject(), schema.Object()
 	for _, p := range op.Params {
 		s := d.paramSchema(p)
 		switch p.In {
@@ -211,7 +211,7 @@ func (d *document) paramSchema(p api.Param) *schema.Node {
 }
 
 // addUnderLink describes a GET operation as it is under a link. The spec lists only
-// one such operation, since all the others work in the same way.
+// those that run tools, since all the others work in the same way.
 func (d *document) addUnderLink(op *api.Operation) {
 	out := d.operation(op.Method, "/l/{token}"+op.Route, op.ID+"UnderLink",
 		"Every GET operation works under a link in this way: it needs no header, and errors come with status 200. "+

@@ -21,7 +21,7 @@ func (d *document) shape(t reflect.Type) *schema.Node {
 	}
 	switch t.Kind() {
 	case reflect.Struct:
-		return d.define(t.Name(), d.fields(t, schema.OfType("object").Set("properties", schema.Object()).Set("examples", examplesOf(t))))
+		return d.define(t.Name(), d.fields(t, emptyObject().Set("examples", examplesOf(t))))
 	case reflect.Pointer:
 		return d.shape(t.Elem())
 	case reflect.Slice:
@@ -42,6 +42,9 @@ func (d *document) shape(t reflect.Type) *schema.Node {
 }
 
 func shapeOf[T any](d *document) *schema.Node { return d.shape(reflect.TypeFor[T]()) }
+
+// emptyObject returns the schema of an object whose properties are yet to be added.
+func emptyObject() *schema.Node { return schema.OfType("object").Set("properties", schema.Object()) }
 
 // anyJSON accepts every value. Some validators refuse null unless it is named.
 func anyJSON() *schema.Node { return schema.OrNull(schema.Object()) }

@@ -121,7 +121,7 @@ func (d *document) addTool(id, server string, tool *schema.Node, raw jsontext.Va
 	args := input.arguments(tool.Get("inputSchema"))
 	example := examples.sample(args, 0)
 	if d.v30 {
-		args = d.flatten(args)
+		args = flatten(args)
 	}
 	op.RequestBody = d.body(d.define(typeName+"Args", args), example, true)
 

@@ -44,7 +44,7 @@ func (d *document) downgrade(in *schema.Node) *schema.Node {
 	target := d.downgradeComponent(name)
 	d.loosenIf(target.loosened || !target.done)
 	switch {
-	case !target.done:
+	case !target.done: // the reference closes a cycle, so only its target's type stays
 		downgradeType(d.schemas.Get(name), out)
 		return out.Describe(cmp.Or(out.Get("description").Text(), "Recursive: the same shape as "+name+"."))
 	case len(out.Keys()) == 0:
@@ -129,28 +129,28 @@ func looksEmpty(s *schema.Node) bool {
 			return false
 		}
 	}
-	return hasOnly(s, "title", "description", "default", "x-default", "deprecated", "allOf", "anyOf", "oneOf", "properties", "items", "additionalProperties")
+	return hasOnlyAnnotationsAnd(s, "allOf", "anyOf", "oneOf", "properties", "items", "additionalProperties")
 }
 
 // downgradeType turns a list of types into nullable and a union.
 func downgradeType(in, out *schema.Node) {
-	list := slices.DeleteFunc(slices.Clone(in.Types()), func(t *schema.Node) bool { return t.Text() == "null" })
-	listsNull := len(list) == 0 && slices.ContainsFunc(out.Get("enum").Items(), isNull)
-	nullable := when(hasType(in, "null") || listsNull, schema.Bool(true))
-	complete := func(s, t *schema.Node) *schema.Node {
-		if t.Text() == "array" {
+	types := slices.DeleteFunc(slices.Clone(in.Types()), func(t *schema.Node) bool { return t.Text() == "null" })
+	nullByEnum := len(types) == 0 && slices.ContainsFunc(out.Get("enum").Items(), isNull)
+	nullable := when(hasType(in, "null") || nullByEnum, schema.Bool(true))
+	setType := func(s, t *schema.Node) *schema.Node {
+		if t.Text() == "array" { // 3.0 requires items beside this type
 			s.Set("items", cmp.Or(out.Take("items"), schema.Object()))
 		}
-		return s.Set("type", t).Set("nullable", nullable)
+		return s.Set("type", t)
 	}
 	switch {
-	case len(list) == 1:
-		complete(out, list[0])
-	case len(list) > 1:
-		for _, t := range list {
-			out.Append("anyOf", complete(schema.Object(), t))
+	case len(types) == 1:
+		setType(out, types[0])
+	case len(types) > 1:
+		for _, t := range types {
+			out.Append("anyOf", setType(schema.Object(), t).Set("nullable", nullable))
 		}
-	case hasType(in, "null"):
+	case hasType(in, "null"): // 3.0 has no such type
 		out.Set("enum", schema.Array(schema.Null()))
 	}
 	out.Set("nullable", nullable)
@@ -159,79 +159,58 @@ func downgradeType(in, out *schema.Node) {
 // downgradeUnion adds the anyOf or oneOf of in to out. Its branch for null becomes
 // nullable, so that an optional string is a string again.
 func (d *document) downgradeUnion(key string, in, out *schema.Node) {
-	branches, before := in.Get(key).Items(), d.loosenings
-	var rest []*schema.Node
-	nullable := false
-	for _, branch := range branches {
-		if len(branches) > 1 && !nullable && branch.Get("type").Text() == "null" {
-			nullable = true
-			d.loosenings++
-			out.Set("nullable", schema.Bool(true))
-		} else {
-			rest = append(rest, d.downgrade(branch))
-		}
+	before := d.loosenings
+	branches, nullable := withoutNullBranch(in.Get(key).Items())
+	if nullable {
+		d.loosenings++
+		out.Set("nullable", schema.Bool(true))
+	}
+	for i, branch := range branches {
+		branches[i] = d.downgrade(branch)
 	}
 	if d.loosenings > before {
 		key = "anyOf" // loosened branches may overlap
 	}
 	switch {
-	case len(rest) == 1 && refName(rest[0]) == "" && hasOnly(out, "title", "description", "default", "x-default", "deprecated", "nullable"):
-		for key, v := range rest[0].Members() {
-			if key == "enum" && nullable && !slices.ContainsFunc(v.Items(), isNull) {
-				v = schema.Array(append(slices.Clone(v.Items()), schema.Null())...)
-			}
-			out.Set(key, cmp.Or(out.Get(key), v))
-		}
-	case len(rest) == 1:
-		out.Append("allOf", rest[0])
-	case len(rest) > 1 && out.Get(key) != nil:
-		out.Append("allOf", schema.Object().Set(key, schema.Array(rest...)))
-	case len(rest) > 1:
-		out.Set(key, schema.Array(rest...))
+	case len(branches) == 0: // in has no such union
+	case len(branches) == 1:
+		addOnlyBranch(out, branches[0], nullable)
+	case out.Get(key) != nil: // a list of types or the other union has taken the keyword
+		out.Append("allOf", schema.Object().Set(key, schema.Array(branches...)))
+	default:
+		out.Set(key, schema.Array(branches...))
 	}
+}
+
+// withoutNullBranch returns a copy of a union's branches without the first one of type
+// null, and reports whether it left one out. It never leaves out the only branch.
+func withoutNullBranch(branches []*schema.Node) (rest []*schema.Node, found bool) {
+	i := slices.IndexFunc(branches, func(branch *schema.Node) bool { return branch.Get("type").Text() == "null" })
+	if i < 0 || len(branches) == 1 {
+		return slices.Clone(branches), false
+	}
+	return slices.Concat(branches[:i], branches[i+1:]), true
+}
+
+// addOnlyBranch adds to out a union that has one branch left. The branch's keywords
+// become those of out, unless it is a reference or out has constraints of its own.
+func addOnlyBranch(out, branch *schema.Node, nullable bool) {
+	if refName(branch) != "" || !hasOnlyAnnotationsAnd(out, "nullable") {
+		out.Append("allOf", branch)
+		return
+	}
+	for key, v := range branch.Members() {
+		if key == "enum" && nullable && !slices.ContainsFunc(v.Items(), isNull) {
+			v = schema.Array(append(slices.Clone(v.Items()), schema.Null())...) // nullable does not widen an enum
+		}
+		out.Set(key, cmp.Or(out.Get(key), v))
+	}
+}
+
+// hasOnlyAnnotationsAnd reports whether a 3.0 schema has no keywords but those given
+// and those that refuse nothing.
+func hasOnlyAnnotationsAnd(s *schema.Node, keywords ...string) bool {
+	return hasOnly(s, append(keywords, "title", "description", "default", "x-default", "deprecated")...)
 }
 
 func isNull(v *schema.Node) bool { return v.Is('n') }
-
-var combinators = []string{"allOf", "anyOf", "oneOf"}
-
-// flatten returns a tool's arguments without the root oneOf, anyOf or allOf that
-// model APIs refuse. The properties of the branches become its own.
-func (d *document) flatten(args *schema.Node) *schema.Node {
-	if !slices.ContainsFunc(args.Keys(), func(key string) bool { return slices.Contains(combinators, key) }) {
-		return args
-	}
-	// A property is certain if it is not under an anyOf or a oneOf.
-	always, sometimes, required, seen := schema.Object(), schema.Object(), schema.Object(), map[*schema.Node]bool{}
-	var gather func(s *schema.Node, certain bool)
-	gather = func(s *schema.Node, certain bool) {
-		if s == nil || seen[s] {
-			return
-		}
-		seen[s] = true
-		for name, property := range s.Get("properties").Members() {
-			if certain {
-				always.Set(name, cmp.Or(always.Get(name), property))
-			} else {
-				sometimes.Append(name, property)
-			}
-		}
-		if certain {
-			for _, name := range s.Get("required").Items() {
-				required.Set(name.Text(), name)
-			}
-		}
-		gather(s.Get("$ref").Target(), certain)
-		for _, key := range combinators {
-			for _, branch := range s.Get(key).Items() {
-				gather(branch, certain && key == "allOf")
-			}
-		}
-	}
-	gather(args, true)
-	for name, choices := range sometimes.Members() {
-		always.Set(name, cmp.Or(always.Get(name), schema.Object().Set("anyOf", choices)))
-	}
-	return schema.OfType("object").Set("description", args.Get("description")).Set("properties", always).
-		Set("required", when(len(required.Keys()) > 0, stringArray(required.Keys()...)))
-}

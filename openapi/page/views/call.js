@@ -9,7 +9,7 @@ import { useRun } from "../state/runs.js";
 import { fragment, h, useRef, useSignal } from "../ui.js";
 import { CallRow, callerOf, nameOf, stepsByParent, verdictOf } from "./calls.js";
 import { Content } from "./content.js";
-import { Failure } from "./failure.js";
+import { Failure, ToolFailure } from "./failure.js";
 import { groups } from "./group.js";
 import { Badge, Heading, Link, Loading, Text } from "./parts.js";
 import { Run } from "./run.js";
@@ -75,7 +75,7 @@ function Outcome({ call }) {
     h("div.toolbar", h("span", { role: "status" }, h(Badge, { kind: `${state} verdict` }, verdictOf(call)), h("span.figures", duration(call.executionTime)))),
     isUnderway(call) && h("p.quiet", "Its result appears here when it ends."),
     verdictOf(call) === "refused" && h("p.quiet", "Nothing reached the server."),
-    resultTells ? h("p.quiet", "The tool ran, and reported this failure:") : code && h(Failure, { error: { code, message } }),
+    resultTells ? h(ToolFailure) : code && h(Failure, { error: { code, message } }),
     withheld && state === "succeeded" && h(Withheld),
     result !== undefined && h(Excerpt, { value: result, cut: resultCut, masked: resultMasked, draw: (data) => h(Content, { data, server }) }));
 }

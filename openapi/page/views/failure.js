@@ -17,4 +17,7 @@ export function Failure({ error }) {
     code && h("p.advice", h("code", code)));
 }
 
+// ToolFailure introduces a result in which the tool reports its own failure.
+export const ToolFailure = () => h("p.quiet", "The tool ran, and reported this failure:");
+
 export const needsLogin = (code) => code === "SERVER_AUTH_REQUIRED";

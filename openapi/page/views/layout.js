@@ -34,7 +34,7 @@ export function Layout(system) {
   const place = useSignal(currentPlace);
   const status = useSignal(connection);
   const rejected = useSignal(configError);
-  const refusal = useSignal(pollError);
+  const pollMessage = useSignal(pollError);
   const troubled = useSignal(servers).filter(troubleOf).length;
   const hasKey = useSignal(key) && status !== "locked";
   const [menuOpen, setMenuOpen] = useState(false); // on a narrow screen
@@ -64,7 +64,7 @@ export function Layout(system) {
       status !== "locked" && h(Panel, { place }),
       hasKey && h("button.link.forget", { onClick: () => setKey(null) }, "Forget the key")),
     h("main", { ref: main, tabIndex: -1 },
-      status === "gone" && h("p.notice.failure.banner", { role: "alert" }, h("strong", refusal ?? "The gateway is gone"), ". The page keeps trying, and your work stays."),
+      status === "gone" && h("p.notice.failure.banner", { role: "alert" }, h("strong", pollMessage ?? "The gateway is gone"), ". The page keeps trying, and your work stays."),
       rejected && h("p.notice.warning", { role: "alert" }, h("strong", "The latest config edit was rejected. "), rejected),
       h(SafeGate, { key: identity, View, place, status, system })));
 }

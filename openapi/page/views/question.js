@@ -24,8 +24,7 @@ export function Question({ status, server }) {
     if (sending) return;
     setOutcome({ sending: true });
     const content = action === "accept" && requestedSchema ? values : undefined;
-    const error = await reply(status, { action, content });
-    setOutcome({ error });
+    setOutcome({ error: await reply(status, { action, content }) });
   }
   const button = (tag, type, action, label) => h(tag, { type, name: action, "aria-disabled": sending, onClick: once(() => send(action)) }, label);
 

@@ -4,16 +4,16 @@ import { count, duration } from "../format.js";
 import { parse, pretty } from "../json.js";
 import { fragment, h, useState } from "../ui.js";
 import { Content } from "./content.js";
-import { Failure } from "./failure.js";
+import { Failure, ToolFailure } from "./failure.js";
 import { Badge, Choice, Text } from "./parts.js";
 
-const RESTARTED = "A server was restarted before this call, so what it kept in memory is gone.";
+const restartNote = "A server was restarted before this call, so what it kept in memory is gone.";
 
 // took is in milliseconds, and left out if it is not known.
 export function Result({ answer, took }) {
   const [view, setView] = useState("Result");
   const { data, metadata, error, raw } = answer;
-  const [kind, verdict] = verdictOf(error);
+  const [kind, verdict] = badgeOf(error);
   const figures = [took !== undefined && duration(took), data !== undefined && metadata && `about ${count(metadata.tokensEstimate, "token")}`];
   return h("div.result",
     h("div.toolbar",
@@ -22,13 +22,13 @@ export function Result({ answer, took }) {
     view === "Raw" && raw ? h(Text, { text: pretty(parse(raw)) }) : h(Readable, answer));
 }
 
-function verdictOf(error) {
+function badgeOf(error) {
   if (!error) return ["succeeded", "Succeeded"];
   return error.code === "OPERATION_CANCELLED" ? ["cancelled", "Cancelled"] : ["failed", "Failed"];
 }
 
 function Readable({ data, metadata = {}, error }) {
-  const notes = [metadata.restarted && RESTARTED, metadata.questionError, metadata.jqError, metadata.storeError].filter(Boolean);
+  const notes = [metadata.restarted && restartNote, metadata.questionError, metadata.jqError, metadata.storeError].filter(Boolean);
   return fragment(
     error && h(Ending, { error, hasData: data !== undefined }),
     notes.map((note) => h("p.notice.warning", { key: note }, note)),
@@ -37,6 +37,6 @@ function Readable({ data, metadata = {}, error }) {
 
 function Ending({ error, hasData }) {
   if (error.code === "OPERATION_CANCELLED") return h("p", error.sent ? "The call was cancelled, and the server was told to stop." : "The call was cancelled before it was sent.");
-  if (error.code === "TOOL_EXECUTION_FAILED" && hasData) return h("p.quiet", "The tool ran, and reported this failure:");
+  if (error.code === "TOOL_EXECUTION_FAILED" && hasData) return h(ToolFailure);
   return h(Failure, { error });
 }
