@@ -39,7 +39,7 @@ func bareRoutes() []bareRoute {
 		{path: "/text/openapi.json", id: "getTextSpec", media: mediaJSON, summary: "Get the spec of the tools under /text, where they answer in text.",
 			doc: "It is for a client that takes only a base URL and a key.", params: []api.Param{server, version}, errors: []api.Code{api.ServerNotFound}},
 		{path: "/openapi/compact.json", id: "getCompactSpec", media: mediaJSON, summary: "Get a small spec for agents.",
-			doc: "It has only discover, list, schema, exec and get-call.", params: []api.Param{version}},
+			doc: "It has only discover, list, schema, exec, run and get-call.", params: []api.Param{version}},
 		{method: http.MethodPost, path: "/mcp", id: "postMcp", media: "*/*", summary: "Speak MCP to the gateway.",
 			doc: "The transport is streamable HTTP, and each command is a tool. The body may also be an array of up to 100 messages.",
 			params: []api.Param{

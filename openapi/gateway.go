@@ -42,8 +42,8 @@ func Gateway(o Options) []byte {
 	for _, op := range api.Operations {
 		d.addOperation(op)
 	}
-	d.addUnderLink(api.ExecByGet)
-	d.addUnderLink(api.RunByGet)
+	d.addUnderLink(api.ExecByGet, "Run a tool under a link.")
+	d.addUnderLink(api.RunByGet, "Run a script under a link.")
 	d.addBareRoutes()
 	return d.bytes()
 }
@@ -212,11 +212,11 @@ func (d *document) paramSchema(p api.Param) *schema.Node {
 
 // addUnderLink describes a GET operation as it is under a link. The spec lists only
 // those that run tools, since all the others work in the same way.
-func (d *document) addUnderLink(op *api.Operation) {
+func (d *document) addUnderLink(op *api.Operation, summary string) {
 	out := d.operation(op.Method, "/l/{token}"+op.Route, op.ID+"UnderLink",
 		"Every GET operation works under a link in this way: it needs no header, and errors come with status 200. "+
 			"format defaults to text, maxTokens to 1000 and wait to 25s, and every URL returned stays under the link.", false)
-	out.Summary, out.Tags, out.Security = "Run a tool under a link.", []string{"links"}, openapi3.NewSecurityRequirements()
+	out.Summary, out.Tags, out.Security = summary, []string{"links"}, openapi3.NewSecurityRequirements()
 	out.AddParameter(d.parameter(*api.RevokeLink.Param("token")))
 	d.addInputs(out, op)
 	out.Responses.Set("200", d.orText(d.response("A success or a failure. As text, a failure starts with its code.",
