@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"mcpgw/api"
 )
 
 var gooseClient = &client{
@@ -40,7 +42,7 @@ var gooseClient = &client{
 		for permissions := range t.read(t.beside("permission.yaml")) {
 			never := t.lookUp(permissions, "user", "never_allow")
 			for _, name := range t.textList(never) {
-				if server, tool, _ := strings.Cut(name, "__"); foldName(server) == foldName(safeName(t.def.key)) {
+				if server, tool, _ := strings.Cut(name, "__"); api.FoldName(server) == api.FoldName(safeName(t.def.key)) {
 					t.disableTools(t.entry, never, []string{tool})
 				}
 			}

@@ -189,7 +189,7 @@ func (s Source) Remove(home, name string) (Edited, error) {
 			if def.name == name {
 				return d.rewrite(def.section.node, func(e editor) ([]byte, error) { return e.remove(def.key) })
 			}
-			if withinEdits(foldName(name), foldName(def.name), 2) {
+			if api.EditDistance(api.FoldName(name), api.FoldName(def.name), 2) <= 2 {
 				similar = append(similar, def.name)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"mcpgw/config/secret"
+	"mcpgw/config/state"
 )
 
 // Environment is what a config takes from the command that uses it. It holds
@@ -87,7 +88,7 @@ func (e *Environment) matching(pattern string) map[string]string {
 
 // neverByWildcard are the gateway's own key, and the variables that a shell changes
 // by itself, each change of which would start another process.
-var neverByWildcard = []string{"MCPGW_KEY", "PWD", "OLDPWD", "SHLVL", "_"}
+var neverByWildcard = []string{state.KeyVariable, "PWD", "OLDPWD", "SHLVL", "_"}
 
 // foldVariable returns one spelling for all the names that the system takes for the same variable.
 func foldVariable(name string) string {

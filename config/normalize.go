@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"mcpgw/api"
 )
 
 // spelling is another client's way to write a setting. It has either the key of
@@ -41,7 +43,7 @@ var oauthSpellings = []spelling{
 	{theirs: "callbackPort", rewrite: rewriteCallbackPort},
 }
 
-// typeSpellings gives our type for each of theirs, as foldName spells it.
+// typeSpellings gives our type for each of theirs, as api.FoldName spells it.
 var typeSpellings = map[string]Transport{"local": Stdio, "remote": "", "streamablehttp": HTTP, "streamable": HTTP, "httpstream": HTTP}
 
 // normalize returns a copy of a server's entry in which all is said with our keys.
@@ -108,7 +110,7 @@ func (n *node) withTexts(texts []string) *node {
 }
 
 func rewriteType(r *reader, entry, value *node) {
-	if ours, ok := typeSpellings[foldName(r.text(value))]; ok {
+	if ours, ok := typeSpellings[api.FoldName(r.text(value))]; ok {
 		entry.set("type", value.withText(string(ours)))
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"mcpgw/api"
 	"mcpgw/config/state"
 )
 
@@ -77,7 +78,7 @@ func isServerName(name string) bool {
 // transport returns the entry's type, or infers it from its command or URL.
 func (r *reader) transport(entry *node) Transport {
 	command, address := r.trimmed(entry.member("command")), r.trimmed(entry.member("url"))
-	switch t := Transport(foldName(r.text(entry.member("type")))); t {
+	switch t := Transport(api.FoldName(r.text(entry.member("type")))); t {
 	case Stdio, HTTP, SSE:
 		return t
 	case "":
@@ -254,7 +255,7 @@ func (r *reader) oauth(n *node) *OAuth {
 		Issuer:            r.webURL(n.member("issuer")),
 	}
 	r.secrets.Add(o.ClientSecret)
-	switch grant := n.member("grant"); foldName(r.text(grant)) {
+	switch grant := n.member("grant"); api.FoldName(r.text(grant)) {
 	case "":
 		o.ClientCredentials = o.ClientSecret != "" && o.RedirectURI == ""
 		o.GrantImplied = o.ClientCredentials

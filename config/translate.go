@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"mcpgw/api"
 )
 
 // translation is an entry of another client's that is being rewritten as ours. Its
@@ -104,7 +106,7 @@ func (t translation) mergeRestrictions() {
 			namesake = t.lookUp(settings, append(slices.Clip(t.def.section.format.path), t.def.key)...)
 		}
 		for _, m := range t.members(namesake) {
-			if !m.unset() && containsFold(restrictionKeys, foldName(m.key)) {
+			if !m.unset() && containsFold(restrictionKeys, api.FoldName(m.key)) {
 				t.entry.set(m.key, m.clone())
 			}
 		}
@@ -120,8 +122,8 @@ func (n *node) matchKeys(keys []string) {
 		return
 	}
 	for _, m := range n.children {
-		folded := foldName(m.key)
-		if i := slices.IndexFunc(keys, func(key string) bool { return foldName(key) == folded }); i >= 0 && !isCommentKey(m.key) {
+		folded := api.FoldName(m.key)
+		if i := slices.IndexFunc(keys, func(key string) bool { return api.FoldName(key) == folded }); i >= 0 && !isCommentKey(m.key) {
 			m.key, m.userKey = keys[i], m.label()
 		}
 	}

@@ -3,12 +3,14 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"mcpgw/api"
 )
 
 // policyPlace returns where a key that restricts callers belongs, or "" for any other key.
 func policyPlace(key string) string {
 	isOneOf := func(keys ...string) bool {
-		return !isCommentKey(key) && slices.ContainsFunc(keys, func(k string) bool { return foldName(k) == foldName(key) })
+		return !isCommentKey(key) && slices.ContainsFunc(keys, func(k string) bool { return api.FoldName(k) == api.FoldName(key) })
 	}
 	switch {
 	case isOneOf("keys", "limits", "allowedHosts", "corsOrigins"):

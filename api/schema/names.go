@@ -3,9 +3,10 @@ package schema
 import (
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/hbollon/go-edlib"
+
+	"mcpgw/api"
 )
 
 // JSON Schema lets an object have names that its schema does not declare, but
@@ -177,9 +178,9 @@ func nearMiss(name string, known []string) (meant string) {
 	if len(name) > maxCompared {
 		return ""
 	}
-	given := foldName(name)
+	given := api.FoldName(name)
 	for _, candidate := range known {
-		switch want := foldName(candidate); {
+		switch want := api.FoldName(candidate); {
 		case want == given:
 			return candidate
 		case meant == "" && len(want) <= maxCompared && isOneSlipApart(want, given):
@@ -199,14 +200,4 @@ func isOneSlipApart(a, b string) bool {
 	}
 	replaced, err := edlib.HammingDistance(a, b) // it fails if the lengths differ
 	return (err != nil || replaced == 2) && edlib.OSADamerauLevenshteinDistance(a, b) == 1
-}
-
-// foldName returns a name in lower case, without its separators.
-func foldName(name string) string {
-	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == ' ' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
 }

@@ -38,7 +38,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"gateway/upstream/wire":   {"api"},
 		"gateway/upstream/oauth":  {"api", "config", "config/state", mcpClient},
 		"openapi":                 {"api", "api/schema"},
-		"gateway/search":          {"api/schema"},
+		"gateway/search":          {"api", "api/schema"},
 	}
 	const daemon, cobra = "cmd/internal/daemon", "github.com/spf13/cobra"
 	out, err := exec.Command("go", "list", "-f", `{{if .GoFiles}}{{.ImportPath}} {{len .Doc}} {{join .Imports " "}}{{end}}`, "mcpgw/...").Output()

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
 )
 
 // minSecret is the length below which masking would hide more text than secret.
@@ -98,7 +100,7 @@ func (s *Set) MaskStart(text string, n int) string {
 		}
 		if start > done || done == 0 {
 			out.WriteString(text[done:start])
-			out.WriteString("***")
+			out.WriteString(api.Masked)
 		}
 		done = max(done, end)
 	}

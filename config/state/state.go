@@ -62,10 +62,13 @@ func FolderError(cause error) *api.Error {
 		Suggest("Set " + homeVariable + " to a folder that only you can write to")
 }
 
+// GivenKey returns MCPGW_KEY, or "".
+func GivenKey() string { return strings.TrimSpace(os.Getenv(KeyVariable)) }
+
 // DefaultKey returns MCPGW_KEY, or else the key in home, which the first
 // caller generates.
 func DefaultKey(home string) (string, error) {
-	if key := strings.TrimSpace(os.Getenv(KeyVariable)); key != "" {
+	if key := GivenKey(); key != "" {
 		return key, nil
 	}
 	path := filepath.Join(home, "key")

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sync"
 
+	"mcpgw/api"
 	"mcpgw/config"
 	"mcpgw/gateway/access"
 )
@@ -91,7 +92,7 @@ func (r *Registry) addSecrets(be *backend, secrets []string) {
 	for _, value := range secrets {
 		if !slices.Contains(be.secrets, value) {
 			be.secrets = append(be.secrets, value)
-			complete = complete && masked.Mask(value) == "***"
+			complete = complete && masked.Mask(value) == api.Masked
 		}
 	}
 	if !complete {

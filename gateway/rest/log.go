@@ -114,10 +114,10 @@ func (x *exchange) loggedPath() string {
 	case "":
 		path = "(no route)"
 	case api.RevokeLink.Route:
-		path = "/links/***"
+		path = "/links/" + api.Masked
 	}
 	if x.token != "" {
-		return access.LinkPrefix + "***" + strings.ReplaceAll(path, x.token, "***")
+		return access.LinkPrefix + api.Masked + strings.ReplaceAll(path, x.token, api.Masked)
 	}
 	return path
 }

@@ -19,7 +19,7 @@ func (v *vocabulary) hazard(name []token, summary string, annotated bool) *hazar
 	destroying, objects := termsWhere(name, destroys), termsWhere(name, func(t token) bool { return !destroys(t) })
 	fields := strings.Fields(summary)
 	for i, field := range fields[:min(len(fields), 3)] {
-		if verb := foldName(field); v.actionOf(verb).destroys() {
+		if verb := lettersOf(field); v.actionOf(verb).destroys() {
 			objects = append(objects, stem(v.noun(fields[i+1:])))
 			if destroying == nil {
 				destroying = []string{stem(verb)}
@@ -63,7 +63,7 @@ func (v *vocabulary) asksFor(s step, h *hazard) bool {
 
 // meansAny reports whether a word is one of the terms or a synonym of one. A related word is not enough.
 func (v *vocabulary) meansAny(word string, terms ...string) bool {
-	if word = foldName(word); word == "" {
+	if word = lettersOf(word); word == "" {
 		return false
 	}
 	for _, t := range v.tokens(word) {

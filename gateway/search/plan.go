@@ -25,7 +25,7 @@ func (ix *Index) Plan(query string) []Hit {
 	for i, step := range steps {
 		q := ix.parse(step.verb + step.object)
 		if step.borrowed { // the plural in "read and write files" asks for no bulk tool
-			q.many = ix.vocabulary.many[foldName(step.verb)]
+			q.many = ix.vocabulary.many[lettersOf(step.verb)]
 		}
 		matches := ix.rank(q)
 		floor := minStepFit
@@ -81,7 +81,7 @@ func (v *vocabulary) steps(query string) []step {
 	var steps []step
 	boundary := true
 	for field, role := range v.fields(query) {
-		word := foldName(field)
+		word := lettersOf(field)
 		quoted := role == quotation || role == dictated
 		switch {
 		case !quoted && v.negations[word]:
@@ -106,7 +106,7 @@ func (v *vocabulary) steps(query string) []step {
 		}
 	}
 	for i := 1; i < len(steps); i++ {
-		if !slices.ContainsFunc(strings.Fields(steps[i].object), func(field string) bool { return !v.stop[foldName(field)] }) {
+		if !slices.ContainsFunc(strings.Fields(steps[i].object), func(field string) bool { return !v.stop[lettersOf(field)] }) {
 			steps[i].object, steps[i].borrowed = steps[i-1].object, true
 		}
 	}

@@ -49,7 +49,7 @@ type sentence struct {
 
 // read returns the role of the next field.
 func (s *sentence) read(v *vocabulary, field string) role {
-	word := foldName(field)
+	word := lettersOf(field)
 	if s.role == intent {
 		s.role = s.roleFrom(v, word)
 	}

@@ -47,7 +47,7 @@ type posting struct {
 }
 
 // nameTerm returns the term for a whole name, which no word can collide with.
-func nameTerm(name string) string { return "=" + foldName(name) }
+func nameTerm(name string) string { return "=" + lettersOf(name) }
 
 // maxShortText limits the bytes read of a name, a summary or a server's description.
 const maxShortText = 300
@@ -94,7 +94,7 @@ func Analyze(server, description string, docs []Doc) *Segment {
 		a.addField(i, schemaWords.details, detailWeight, 40)
 		a.addField(i, serverName, serverWeight, 2)
 		a.addField(i, about, aboutWeight, 12)
-		if foldName(doc.Name) != "" {
+		if lettersOf(doc.Name) != "" {
 			a.posting(i, nameTerm(doc.Name))
 		}
 		a.addSpellings(names[i])

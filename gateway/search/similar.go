@@ -7,7 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/hbollon/go-edlib"
+	"mcpgw/api"
 )
 
 const (
@@ -23,15 +23,15 @@ func Similar(name string, candidates []string) []string {
 		name string
 		cost int
 	}
-	want := foldName(name)
+	want := lettersOf(name)
 	limit := min(max(1, utf8.RuneCountInString(want)/3), 4)
 	var misses []miss
 	for _, candidate := range candidates {
-		have := foldName(candidate)
+		have := lettersOf(candidate)
 		if have == "" || want == "" {
 			continue
 		}
-		if cost := distance(want, have, limit); cost <= limit {
+		if cost := api.EditDistance(want, have, limit); cost <= limit {
 			misses = append(misses, miss{candidate, cost})
 		} else if len(want) >= 3 && strings.Contains(have, want) || 2*len(have) >= len(want) && strings.Contains(want, have) {
 			misses = append(misses, miss{candidate, limit + max(len(have)-len(want), len(want)-len(have))})
@@ -47,8 +47,8 @@ func Similar(name string, candidates []string) []string {
 	return names
 }
 
-// foldName returns the letters and digits of a name in lower case, up to maxCompared of them.
-func foldName(name string) string {
+// lettersOf returns the letters and digits of a name in lower case, up to maxCompared of them.
+func lettersOf(name string) string {
 	letters := make([]rune, 0, maxCompared)
 	for _, r := range name[:min(len(name), maxText)] {
 		if isWordRune(r) && len(letters) < maxCompared {
@@ -56,13 +56,4 @@ func foldName(name string) string {
 		}
 	}
 	return string(letters)
-}
-
-// distance counts the insertions, deletions, substitutions and swaps of
-// neighbours that turn a into b. Any count past limit is given as limit+1.
-func distance(a, b string, limit int) int {
-	if m, n := utf8.RuneCountInString(a), utf8.RuneCountInString(b); max(m-n, n-m) > limit {
-		return limit + 1
-	}
-	return min(edlib.OSADamerauLevenshteinDistance(a, b), limit+1)
 }

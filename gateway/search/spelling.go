@@ -3,6 +3,8 @@ package search
 import (
 	"math/bits"
 	"unicode/utf8"
+
+	"mcpgw/api"
 )
 
 // A spelling is a word that a typo may be corrected to.
@@ -65,7 +67,7 @@ func (ix *Index) correct(word string) string {
 			}
 			// Typos mostly drop, double or swap letters. A letter that the known word
 			// lacks costs more, and in a short word it probably makes another word.
-			edits, strayLetter := distance(word, s.word, limit), min(1, bits.OnesCount32(typo.letters&^s.letters))
+			edits, strayLetter := api.EditDistance(word, s.word, limit), min(1, bits.OnesCount32(typo.letters&^s.letters))
 			cost := 2*edits + strayLetter
 			if edits > limit || cost > bestCost || strayLetter > 0 && length < 4*edits+1 {
 				continue

@@ -116,11 +116,9 @@ func (a *app) remote() (*url.URL, error) {
 	return u, nil
 }
 
-func envKey() string { return strings.TrimSpace(os.Getenv(state.KeyVariable)) }
-
 // keyFor returns the key to send. The generated one never leaves this machine.
 func keyFor(remote *url.URL) string {
-	if key := envKey(); key != "" || !isLoopback(remote.Hostname()) {
+	if key := state.GivenKey(); key != "" || !isLoopback(remote.Hostname()) {
 		return key
 	}
 	key, _ := defaultKey() // the gateway may need none, and says so if it does
@@ -169,7 +167,7 @@ func (a *app) printCurl(c *commandInput) error {
 		ownClient(func(context.Context) (net.Conn, error) { return conn, nil }).Get(context.Background(), "/healthz")
 	} else {
 		gateway.Base = remote.String()
-		if self, err := os.Executable(); err == nil && envKey() == "" && isLoopback(remote.Hostname()) {
+		if self, err := os.Executable(); err == nil && state.GivenKey() == "" && isLoopback(remote.Hostname()) {
 			key = "${MCPGW_KEY:-$(" + api.ShellQuote(self) + " key)}"
 		}
 	}

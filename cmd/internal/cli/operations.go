@@ -34,7 +34,7 @@ func (a *app) operationCommand(op *api.Operation) *cobra.Command {
 		}
 	}
 	flags.BoolVar(&c.curl, "curl", false, "Print the same request as a curl command, and do not send it.")
-	if slices.Contains(op.Results, reflect.TypeFor[api.Page]()) && op != api.Batch && op != api.GetPrompt {
+	if mayBePaged(op) && op != api.Batch && op != api.GetPrompt {
 		flags.BoolVar(&a.raw, "raw", false, "Print only the text of the result, exact and with no cap, for a pipe.")
 	}
 	switch op {
@@ -65,12 +65,17 @@ func (a *app) operationCommand(op *api.Operation) *cobra.Command {
 		case a.raw && answer.Exit == 0:
 			return a.printRaw(answer, c.values["jq"] != "")
 		case answer.Text != nil:
-			a.printText(answer.Text, slices.Contains(op.Results, reflect.TypeFor[api.Page]()) || op == api.Batch)
+			a.printText(answer.Text, mayBePaged(op) || op == api.Batch)
 		default:
 			a.print(answer)
 		}
 		return nil
 	})
+}
+
+// mayBePaged reports whether an operation answers with the result of a call, whose text is printed exactly.
+func mayBePaged(op *api.Operation) bool {
+	return slices.Contains(op.Results, reflect.TypeFor[api.Page]())
 }
 
 // wordSeparator returns what joins several words into the last positional parameter,

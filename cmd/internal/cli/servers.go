@@ -84,10 +84,7 @@ func (a *app) addCommand() *cobra.Command {
 			entry.Command, command = command[0], command[1:]
 		}
 		if path, isFile := strings.CutPrefix(entry.JSON, "@"); isFile || path == "-" {
-			data, err := a.readFile(path)
-			if err == nil {
-				data, err = config.Text(data)
-			}
+			data, err := a.readText(path)
 			if err != nil {
 				return invalid("json", "cannot read %s: %v", entry.JSON, err)
 			}

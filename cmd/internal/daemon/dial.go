@@ -44,7 +44,7 @@ func Dial(ctx context.Context, s Setup) (net.Conn, error) {
 
 // ensureGateway starts a background gateway, unless one answers at path after all.
 func (s Setup) ensureGateway(ctx context.Context, path string) error {
-	if err := errors.Join(os.MkdirAll(s.Home, 0o700), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+	if err := errors.Join(os.MkdirAll(s.Home, state.PrivateFolder), os.MkdirAll(filepath.Dir(path), state.PrivateFolder)); err != nil {
 		return state.FolderError(err)
 	}
 	// An edit of the settings' variables moves a running gateway to another

@@ -9,7 +9,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -77,7 +76,7 @@ func (h *host) listenTCP(cfg *config.Config) error {
 // defaultKey returns the key of a gateway whose config has none. The image sets
 // MCPGW_REQUIRE_KEY, since no caller would know a key that was generated in a container.
 func defaultKey(home string) (string, error) {
-	if strings.TrimSpace(os.Getenv(state.KeyVariable)) == "" && os.Getenv("MCPGW_REQUIRE_KEY") != "" {
+	if state.GivenKey() == "" && os.Getenv("MCPGW_REQUIRE_KEY") != "" {
 		return "", api.Errorf(api.ConfigInvalid, "The gateway has no key, and MCPGW_REQUIRE_KEY forbids generating one").
 			Suggest("Set MCPGW_KEY, or list keys under gateway.keys in the config")
 	}

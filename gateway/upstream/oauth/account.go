@@ -112,7 +112,7 @@ func (a *account) failed(err error, secrets ...string) error {
 	text := err.Error()
 	for _, secret := range append(secrets, a.oauth.ClientSecret) {
 		if secret != "" {
-			text = strings.NewReplacer(secret, "***", url.QueryEscape(secret), "***").Replace(text)
+			text = strings.NewReplacer(secret, api.Masked, url.QueryEscape(secret), api.Masked).Replace(text)
 		}
 	}
 	if _, ok := errors.AsType[*url.Error](err); ok {
