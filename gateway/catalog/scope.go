@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -100,6 +101,17 @@ func (r *Registry) retire(bindings []*binding) {
 			b.close(ctx)
 		})
 	}
+}
+
+// Forget ends the sessions of the key of this name, once their calls have finished.
+func (r *Registry) Forget(key string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	maps.DeleteFunc(r.sessions, func(sc scope, _ *namedSession) bool { return sc.key == key })
+	r.retire(r.unbind(func(id bindingID, b *binding) bool {
+		b.allowedTools.Delete(key) // a shared binding stays
+		return id.key == key
+	}))
 }
 
 // useSession restarts the idle time of a named session that can reach a server. The caller holds mu.

@@ -102,9 +102,7 @@ func (r *run) parse(text []byte) goja.Value {
 // toJSON encodes a value that leaves the script. It throws if that cannot be done within limit.
 func (r *run) toJSON(value goja.Value, limit int64, setting string) jsontext.Value {
 	text, err := r.encode(nil, value)
-	if err != nil {
-		panic(err)
-	}
+	throw(err)
 	const room = "[[[[[[[[" // for the envelopes that go around the value, since decoders bound the whole depth
 	v := jsontext.Value(room + text.String() + strings.Repeat("]", len(room)))
 	if int64(len(v)-2*len(room)) > limit {
@@ -119,9 +117,7 @@ func (r *run) toJSON(value goja.Value, limit int64, setting string) jsontext.Val
 
 func (r *run) newError(class, message string) *goja.Object {
 	thrown, err := r.vm.New(r.vm.Get(class), r.vm.ToValue(message))
-	if err != nil {
-		panic(err)
-	}
+	throw(err)
 	return thrown
 }
 

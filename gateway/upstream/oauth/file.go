@@ -116,7 +116,7 @@ func (f *file) write(r record) error {
 
 // update changes the record under a lock that holds across processes.
 func (f *file) update(ctx context.Context, change func(*record) error) error {
-	if err := os.MkdirAll(filepath.Dir(f.path), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(f.path), state.PrivateFolder); err != nil {
 		return storeError(err)
 	}
 	lock := flock.New(f.path + ".lock")
