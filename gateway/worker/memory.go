@@ -4,11 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"os"
 	"slices"
 	"time"
-
-	"github.com/prometheus/procfs"
 
 	"mcpgw/gateway/process"
 )
@@ -74,7 +71,7 @@ func (p *Pool) measure() {
 func (p *Pool) trim(workers []*child, limit int64) (left int64) {
 	left, sizes := limit, map[*child]int64{}
 	for _, c := range workers {
-		sizes[c] = ownMemory(c.pid)
+		sizes[c] = process.Private(c.pid)
 		left -= sizes[c]
 	}
 	p.mu.Lock()
@@ -106,15 +103,4 @@ func (p *Pool) trim(workers []*child, limit int64) (left int64) {
 		left += sizes[victim]
 	}
 	return left
-}
-
-// ownMemory returns a process's resident bytes without the program's code, which all
-// workers share. It returns 0 if the process has ended, or there is no /proc.
-func ownMemory(pid int) int64 {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0
-	}
-	pages, _ := proc.Statm()
-	return int64(pages.Resident-pages.Shared) * int64(os.Getpagesize())
 }

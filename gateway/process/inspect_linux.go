@@ -2,6 +2,8 @@ package process
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 	"sync"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -25,13 +27,7 @@ func Resident(children []*Process) []int64 {
 	for i, child := range children {
 		index[child.cmd.Process.Pid] = i
 	}
-	all, _ := procfs.AllProcs() // without /proc, nothing is counted
-	stats := make(map[int]*procfs.ProcStat, len(all))
-	for _, p := range all {
-		if stat, err := p.Stat(); err == nil { // or it has just ended
-			stats[p.PID] = &stat
-		}
-	}
+	stats := allProcesses()
 	for _, stat := range stats {
 		// The count of steps ends a loop, which ids that were reused during the scan could form.
 		for ancestor, steps := stat, 0; ancestor != nil && steps < len(stats); ancestor, steps = stats[ancestor.PPID], steps+1 {
@@ -42,4 +38,43 @@ func Resident(children []*Process) []int64 {
 		}
 	}
 	return sizes
+}
+
+// Private returns one process's resident bytes without those that it shares, such as
+// its program's code. It returns 0 if the process has ended.
+func Private(pid int) int64 {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0
+	}
+	pages, _ := proc.Statm()
+	return int64(pages.Resident-pages.Shared) * int64(os.Getpagesize())
+}
+
+// Suspended reports whether a signal such as SIGSTOP has stopped the server. Under a
+// wrapper such as npx or a shell, that is a descendant which shares the child's
+// output. Any other may be a program that the server has paused on purpose.
+func (p *Process) Suspended() bool {
+	output, _ := p.Stdout.Stat()
+	for pid, stat := range allProcesses() {
+		if stat.Session != p.group.id || stat.State != "T" {
+			continue
+		}
+		if its, _ := os.Stat(fmt.Sprintf("/proc/%d/fd/1", pid)); os.SameFile(its, output) {
+			return true
+		}
+	}
+	return false
+}
+
+// allProcesses returns the machine's processes by their ids. Without /proc, there are none.
+func allProcesses() map[int]*procfs.ProcStat {
+	all, _ := procfs.AllProcs()
+	stats := make(map[int]*procfs.ProcStat, len(all))
+	for _, p := range all {
+		if stat, err := p.Stat(); err == nil { // or it has just ended
+			stats[p.PID] = &stat
+		}
+	}
+	return stats
 }
