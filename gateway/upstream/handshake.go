@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
@@ -16,62 +15,48 @@ import (
 	"mcpgw/gateway/upstream/wire"
 )
 
-// A legacy session opens with initialize. A modern one needs no opening, so we
-// send server/discover, called the probe, to learn whether the server is modern.
-// Over HTTP a ping goes before it: see [Session.mayProbe].
+// A legacy session opens with initialize. A modern one needs no opening, so we send
+// server/discover, called the probe, to learn whether the server is modern. Real
+// servers get both wrong, so each step has a next one:
+//
+//	Step        What happens                         Next
+//	ping        the probe may break the server       initialize
+//	probe       the answer shows a modern server     the session is open
+//	            any other answer, or none in time    initialize
+//	initialize  it is accepted                       the session is open
+//	            it is refused                        probe again, then offer older revisions
+//	            the probe was answered meanwhile     probe again, then go by initialize
+//
+// A failure that every step would meet ends it all: see [failure.endsHandshake].
+// [Pool.connect] may then try once more, with a new process or the other transport.
 
 const modernRevision = mcp.ProtocolVersion20260728
 
-const (
-	// probeTimeout is how long a server may be silent after it has read the probe,
-	// before it is sent initialize as well.
-	probeTimeout = 500 * time.Millisecond
-	// httpProbeTimeout is longer, because over streamable HTTP every request gets
-	// an answer, and silence nearly always means a slow server.
-	httpProbeTimeout = 8 * time.Second
-	// secondProbeTimeout limits a probe of a server that is known to be up.
-	secondProbeTimeout = 5 * time.Second
-	// probePollInterval is how often we look whether the server has read the probe.
-	probePollInterval = 20 * time.Millisecond
-)
-
-// Info is what a server says about itself. It is never changed.
-type Info struct {
-	ProtocolVersion string
-	Version         string // serverInfo.version
-	Instructions    string
-	ServerInfo      jsontext.Value // {} if it sent none
-	Capabilities    jsontext.Value // {} if it sent none
-
-	modern bool
-}
-
-func (s *Session) modern() bool {
-	info := s.info.Load()
-	return info != nil && info.modern
-}
-
-// handshake finds out whether the server is modern or legacy, and opens the session.
+// handshake opens the session. Unless probeFirst is set, it begins with initialize.
 func (s *Session) handshake(ctx context.Context, probeFirst bool) *failure {
-	if !probeFirst {
-		return s.initialize(ctx, nil)
-	}
-	if knownModern := mcp.IsModernProtocol(*s.srv.revision.Load()); !knownModern {
-		switch safe, f := s.mayProbe(ctx); {
-		case f.endsBeforeInitialize():
+	if knownModern := mcp.IsModernProtocol(*s.srv.revision.Load()); probeFirst && !knownModern {
+		safe, f := s.mayProbe(ctx)
+		if f.endsBeforeInitialize() {
 			return f
-		case !safe:
-			return s.initialize(ctx, nil)
 		}
+		probeFirst = safe
 	}
+	if probeFirst {
+		return s.probe(ctx)
+	}
+	return s.initialize(ctx)
+}
+
+// probe opens a modern session, or goes on to initialize.
+func (s *Session) probe(ctx context.Context) *failure {
 	probe := s.send(query{method: mcp.MethodServerDiscover})
 	defer s.abandon(probe)
 	if !s.answersSoon(ctx, probe) {
-		return s.initialize(ctx, probe)
+		return s.initializeAfterSilence(ctx, probe)
 	}
 	out := s.await(ctx, probe)
 	if f := out.failure; f.rpcCode() == mcp.UNSUPPORTED_PROTOCOL_VERSION && offersModern(api.Member(f.err.Details.Data, "supported")) {
-		out = s.ask(ctx, query{method: mcp.MethodServerDiscover})
+		out = s.ask(ctx, query{method: mcp.MethodServerDiscover}) // it refused the very revision that it offers
 	}
 	if s.openModern(ctx, out) {
 		return nil
@@ -79,80 +64,36 @@ func (s *Session) handshake(ctx context.Context, probeFirst bool) *failure {
 	if f := out.failure; f != nil && s.retired.Load() || f.endsBeforeInitialize() {
 		return f
 	}
-	return s.initialize(ctx, nil)
+	return s.initialize(ctx)
 }
 
-// mayProbe reports whether the probe is safe to send, and how the ping that finds
-// this out failed. Up to 1.9.3 the Python SDK breaks on a method that it does not
-// know, and a stateless HTTP server then stays broken for all its clients. Every
-// legacy server knows ping, and a modern one shows itself by how it answers.
-func (s *Session) mayProbe(ctx context.Context) (bool, *failure) {
-	if s.kind != config.HTTP {
-		return true, nil // only our own process or session is at stake
-	}
-	ctx, cancel := context.WithTimeout(ctx, httpProbeTimeout)
-	defer cancel()
-	out := s.ask(ctx, query{method: mcp.MethodPing, modern: true})
-	switch out.failure.rpcCode() {
-	case mcp.METHOD_NOT_FOUND, mcp.UNSUPPORTED_PROTOCOL_VERSION:
-		return true, out.failure
-	}
-	return wire.Present(api.Member(out.result, "resultType")), out.failure
+// initialize opens a legacy session, unless the server turns out to be modern after all.
+func (s *Session) initialize(ctx context.Context) *failure {
+	return s.afterInitialize(ctx, s.offer(ctx, mcp.LATEST_LEGACY_PROTOCOL_VERSION), false)
 }
 
-// endsBeforeInitialize is endsHandshake for a request that came before initialize.
-// A 401 need not call for a login then: the Rust SDK gives it to any other request
-// that has no session id. f may be nil.
-func (f *failure) endsBeforeInitialize() bool {
-	return f != nil && f.endsHandshake() && f.status != http.StatusUnauthorized
-}
-
-// endsHandshake reports whether any other way of opening the session would fail too.
-func (f *failure) endsHandshake() bool {
-	return f.undelivered || f.byAuthorizer || f.status == http.StatusUnauthorized || f.status == http.StatusTooManyRequests
-}
-
-// answersSoon waits for the probe's answer. The clock starts when the server
-// has read the probe, so that a slow start is not taken for silence.
-func (s *Session) answersSoon(ctx context.Context, probe *exchange) bool {
-	for !s.transport.reachedServer(probe) {
-		if waitFor(probe.changed, probePollInterval) || ctx.Err() != nil {
-			return true
-		}
-	}
-	timeout := probeTimeout
-	if s.kind == config.HTTP {
-		timeout = httpProbeTimeout
-	}
-	select {
-	case <-probe.changed:
-	case <-ctx.Done():
-	case <-time.After(timeout):
-		return false
-	}
-	return true
-}
-
-// initialize opens a legacy session, unless the server turns out to be modern
-// after all. The slow probe is one that was not answered in time, or nil.
-func (s *Session) initialize(ctx context.Context, slowProbe *exchange) *failure {
+// initializeAfterSilence is initialize for a server that may yet answer the probe.
+func (s *Session) initializeAfterSilence(ctx context.Context, probe *exchange) *failure {
 	out := s.offer(ctx, mcp.LATEST_LEGACY_PROTOCOL_VERSION)
-	refused := out.failure != nil && !out.failure.endsHandshake() && !s.retired.Load()
 	var late outcome
-	if slowProbe != nil && (s.isDone(slowProbe) || s.retired.Load()) {
-		late = s.await(ctx, slowProbe)
+	if s.isDone(probe) || s.retired.Load() {
+		late = s.await(ctx, probe)
 	}
 	if late.failure.lost() && s.retired.Load() {
 		return late.failure // the server died of the probe, and may never have read initialize
 	}
-	// A late answer is asked for again, since initialize may have switched the
-	// server to the legacy protocol in the meantime.
+	return s.afterInitialize(ctx, out, late.result != nil)
+}
+
+// afterInitialize goes on from the outcome of initialize. A probe that was answered late
+// is sent again, since initialize may have switched the server to the legacy protocol.
+func (s *Session) afterInitialize(ctx context.Context, out outcome, probeAnsweredLate bool) *failure {
+	refused := out.failure != nil && !out.failure.endsHandshake() && !s.retired.Load()
 	var again outcome
-	if refused && s.mayProbeAfter(ctx, out.failure) || late.result != nil {
-		again = s.probeAgain(ctx)
-	}
-	if s.openModern(ctx, again) {
-		return nil
+	if refused && s.mayProbeAfter(ctx, out.failure) || probeAnsweredLate {
+		if again = s.probeAgain(ctx); s.openModern(ctx, again) {
+			return nil
+		}
 	}
 	if refused {
 		out = s.offerOlderRevisions(ctx, out)
@@ -172,28 +113,12 @@ func (s *Session) offer(ctx context.Context, revision string) outcome {
 		`"protocolVersion":%q,"capabilities":{"elicitation":{}%s},"clientInfo":%s`, revision, s.srv.rootsCapability(), s.clientInfo())})
 }
 
-// mayProbeAfter is mayProbe for a server that has refused initialize. An old
-// Python server never does, though a proxy in front of it may fail for a moment.
-func (s *Session) mayProbeAfter(ctx context.Context, refusal *failure) bool {
-	if refusal.replied || refusal.status == http.StatusBadRequest {
-		return true
-	}
-	safe, _ := s.mayProbe(ctx)
-	return safe
-}
-
-func (s *Session) probeAgain(ctx context.Context) outcome {
-	ctx, cancel := context.WithTimeout(ctx, secondProbeTimeout)
-	defer cancel()
-	return s.ask(ctx, query{method: mcp.MethodServerDiscover})
-}
-
 // offerOlderRevisions is for a server that refuses a revision that it does not
 // know, where it should name its own. If none is accepted, it returns first.
 func (s *Session) offerOlderRevisions(ctx context.Context, first outcome) outcome {
 	out := first
 	for _, revision := range []string{mcp.ProtocolVersion20250618, mcp.ProtocolVersion20250326, mcp.ProtocolVersion20241105} {
-		if !out.failure.replied && out.failure.status != http.StatusBadRequest {
+		if !out.failure.judgesRequest() {
 			break
 		}
 		if out = s.offer(ctx, revision); out.failure == nil {
@@ -202,6 +127,21 @@ func (s *Session) offerOlderRevisions(ctx context.Context, first outcome) outcom
 	}
 	return first
 }
+
+// endsBeforeInitialize is endsHandshake for a request that came before initialize.
+// A 401 need not call for a login then: the Rust SDK gives it to any other request
+// that has no session id. f may be nil.
+func (f *failure) endsBeforeInitialize() bool {
+	return f != nil && f.endsHandshake() && f.status != http.StatusUnauthorized
+}
+
+// endsHandshake reports whether any other way of opening the session would fail too.
+func (f *failure) endsHandshake() bool {
+	return f.undelivered || f.byAuthorizer || f.status == http.StatusUnauthorized || f.status == http.StatusTooManyRequests
+}
+
+// judgesRequest reports whether the server found fault with the request itself, so that another may do better.
+func (f *failure) judgesRequest() bool { return f.replied || f.status == http.StatusBadRequest }
 
 // openLegacy completes the handshake that initialize began.
 func (s *Session) openLegacy(ctx context.Context, rawResult jsontext.Value) *failure {
@@ -237,6 +177,22 @@ func (s *Session) openModern(ctx context.Context, probe outcome) bool {
 
 func offersModern(versions jsontext.Value) bool {
 	return slices.Contains(api.Decode[[]string](versions), modernRevision)
+}
+
+// Info is what a server says about itself. It is never changed.
+type Info struct {
+	ProtocolVersion string
+	Version         string // serverInfo.version
+	Instructions    string
+	ServerInfo      jsontext.Value // {} if it sent none
+	Capabilities    jsontext.Value // {} if it sent none
+
+	modern bool
+}
+
+func (s *Session) modern() bool {
+	info := s.info.Load()
+	return info != nil && info.modern
 }
 
 func newInfo(revision string, result wire.Members, modern bool) *Info {
