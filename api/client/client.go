@@ -77,8 +77,8 @@ func (a Answer) Question() *api.Question {
 	return api.QuestionOf(&api.Reply{Data: envelope.Data, Notes: envelope.Metadata.Notes}, envelope.Error)
 }
 
-// AsText returns a failure in text format, even if it never reached a gateway
-// that could render it. The operation may be nil. Any other answer is returned as it is.
+// AsText returns a failure in text format, even if it was asked for as an envelope or
+// never reached a gateway. The operation may be nil. Any other answer is returned as it is.
 func (a Answer) AsText(door *api.Door, op *api.Operation) Answer {
 	var envelope api.Envelope
 	if a.Exit == 0 || a.Text != nil || json.Unmarshal(a.Body, &envelope, api.Lenient) != nil {
@@ -87,7 +87,7 @@ func (a Answer) AsText(door *api.Door, op *api.Operation) Answer {
 	if op != nil && envelope.Error.Suggestion == op.Help() {
 		envelope.Error.Suggestion = door.Help(op)
 	}
-	return Answer{Text: new(text.Render(door, op, nil, new(api.Reply), envelope.Error)), Exit: a.Exit}
+	return Answer{Text: new(text.RenderFailure(door, op, &envelope)), Exit: a.Exit}
 }
 
 // Format returns the format in which a request with these values is answered.

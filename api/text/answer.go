@@ -61,6 +61,22 @@ func Render(door *api.Door, op *api.Operation, in *api.Input, reply *api.Reply, 
 	return answer
 }
 
+// RenderFailure is [Render] for a failure that is already in an envelope. That does not
+// say what kind of call its data is from, so the shape of the data decides.
+func RenderFailure(door *api.Door, op *api.Operation, envelope *api.Envelope) api.TextAnswer {
+	reply := &api.Reply{Data: envelope.Data, Notes: envelope.Metadata.Notes}
+	if reply.Data != nil && envelope.Error.Code != api.InputRequired {
+		render := ToolResult // which shows data of any other shape as JSON
+		if api.Member(reply.Data, "content") == nil && api.Member(reply.Data, "calls") != nil {
+			render = Script
+		}
+		if reply.Result = (&api.TextResult{Parts: render(reply.Data).Parts}); reply.Result.Parts == nil {
+			reply.Data, reply.Result = nil, nil
+		}
+	}
+	return Render(door, op, nil, reply, envelope.Error)
+}
+
 func lines(list []string) []api.Part {
 	if len(list) == 0 {
 		return nil

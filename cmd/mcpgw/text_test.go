@@ -106,6 +106,26 @@ func TestARedirectHidesNoFailure(t *testing.T) {
 	}
 }
 
+func TestRawReportsInTheChosenFormat(t *testing.T) {
+	t.Parallel()
+	u := newUser(t)
+	u.Servers("s", upstreamtest.Start(t, upstreamtest.Stdio, upstreamtest.Options{}).Entry())
+	for _, command := range []string{
+		"tools exec s fail", "tools exec s add", "tools exec s add --unknown", "calls get none",
+		`run 'throw 1'`, `run 'console.log("a"); await call("s", "fail")'`,
+	} {
+		want := u.Shell("MCPGW_FORMAT=text mcpgw " + command)
+		got := u.Shell("MCPGW_FORMAT=text mcpgw " + command + " --raw")
+		said, _, _ := strings.Cut(got.Stderr, " (GET /") // an envelope's suggestion also names the route
+		if got.Exit != want.Exit || got.Body != "" || strings.TrimSpace(said) != strings.TrimSpace(want.Stderr) {
+			t.Errorf("got %s\nwant %s", got, want)
+		}
+	}
+	if got := u.Shell(`mcpgw run 'await sleep(3000)' --wait 1ms --raw --format text`); got.Exit != 0 || got.Body != "" || !strings.HasPrefix(got.Stderr, "[mcpgw: call ") {
+		t.Errorf("want a note on stderr alone from %s", got)
+	}
+}
+
 func TestAdviceRunsAsPrintedThroughTheBackgroundGateway(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct{ variable, flags string }{

@@ -61,6 +61,9 @@ func (a *app) operationCommand(op *api.Operation) *cobra.Command {
 			return a.printCurl(c)
 		}
 		answer := a.send(c)
+		if a.chosenFormat() == api.FormatText { // --raw asks for an envelope in any format
+			answer = answer.AsText(new(a.door()), c.op)
+		}
 		switch {
 		case a.raw && answer.Exit == 0:
 			return a.printRaw(answer, c.values["jq"] != "")

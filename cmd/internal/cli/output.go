@@ -27,11 +27,11 @@ func isTerminal(stream io.Writer) bool {
 func (a *app) print(answer client.Answer) {
 	a.exit = answer.Exit
 	switch {
-	case answer.Exit != 0 && a.raw: // stdout is meant for a file or a program that expects the result
-		fmt.Fprint(a.stderr, printable(string(answer.Body)))
-		return
 	case answer.Exit != 0 && a.chosenFormat() == api.FormatText:
 		a.printText(answer.AsText(new(a.door()), nil).Text, false)
+		return
+	case answer.Exit != 0 && a.raw: // stdout is meant for a file or a program that expects the result
+		fmt.Fprint(a.stderr, printable(string(answer.Body)))
 		return
 	}
 	body := jsontext.Value(bytes.TrimSpace(answer.Body))
@@ -117,8 +117,11 @@ func (a *app) printRaw(answer client.Answer, filtered bool) error {
 		Content  []api.Block    `json:"content"`
 		Contents []api.Contents `json:"contents"`
 	}
-	switch {
-	case notes.Next != "" && !notes.Truncated: // the call is still running
+	switch running := notes.Next != "" && !notes.Truncated; {
+	case running && a.chosenFormat() == api.FormatText:
+		reply := &api.Reply{Data: envelope.Data, Pending: true, Notes: api.Notes{CallID: notes.CallID, Next: notes.Next}}
+		a.printText(new(text.Render(new(a.door()), nil, nil, reply, nil)), false)
+	case running:
 		fmt.Fprint(a.stderr, printable(string(answer.Body)))
 	case filtered && notes.JQError == "" && !notes.Truncated:
 		a.printValue(envelope.Data)
