@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/pelletier/go-toml/v2"
+
+	"mcpgw/api"
 )
 
 // samplePlaces pairs each sample with the place where its client keeps it.
@@ -60,6 +63,56 @@ func isDecodedAs(n *node, decoded any) bool {
 		return n.is(bare) && err == nil && got == want
 	}
 	return decoded != nil && n.is(bare)
+}
+
+// A snippet is either refused, or gives one entry that loads. If the snippet is a whole
+// file that loads, the entry means what the server does in that file.
+func FuzzASnippetKeepsItsServersMeaning(f *testing.F) {
+	const entry = `{"command": "x a", "env": {"K": "${NOPE:-v}"}, "timeout": 60, "tools": ["get"], "excludeTools": ["put"]}`
+	for _, seed := range []string{
+		entry, `"theirs": ` + entry + `, // cut out`, `{"mcpServers": {"other": {"command": "y"}, "s": ` + entry + `}}`,
+		`{"servers": {"a": {"url": "http://h/sse", "headers": {"A": "b"}, "oauth": {"clientId": "c", "scope": "d"}, "disabled": false}}}`,
+		`{"mcp": {"a": {"type": "local", "command": ["x", "a"], "environment": {"K": "{env:V}"}}}, "tools": {"*": false, "a_get": true}}`,
+		`{"context_servers": {"a": {"command": {"path": "x", "args": ["${b}"]}}}}`,
+		`{"mcpServers": [{"name": "a", "url": "http://h", "requestOptions": {"headers": {"A": "b"}, "timeout": 5}}]}`,
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, snippet string) {
+		if lower := strings.ToLower(snippet); strings.Contains(lower, "file") || strings.Contains(lower, "tls") {
+			t.Skip("it may name a file outside the sandbox")
+		}
+		b := newSandbox(t)
+		load := func(name string, d document) (*Config, error) {
+			return newReader(filepath.Join(b.dir, name)).config(d.root, nil)
+		}
+		entry, err := Entry{Name: "s", JSON: snippet}.node(b.dir, false)
+		if err != nil {
+			if !api.Is(err, api.ValidationError) {
+				t.Fatalf("it is refused with %#v", err)
+			}
+			return
+		}
+		ours, err := parseDocument("ours.json", []byte(`{"servers": {}}`))
+		b.ok(err)
+		b.ok(ours.add(entry))
+		added, err := load("ours.json", ours)
+		if err != nil || !slices.Equal(serverNames(added), []string{"s"}) {
+			t.Fatalf("%v:\n%s", err, ours.text)
+		}
+		theirs, err := parseDocument("theirs.json", []byte(snippet))
+		if err != nil {
+			return
+		}
+		original, err := load("theirs.json", theirs)
+		if err != nil || len(original.Servers) == 0 || theirs.root.firstSet("preferences", "projects") != nil {
+			return // a default timeout or a project's folder is no part of an entry
+		}
+		is, was := added.Servers[0], cmp.Or(original.Server("s"), original.Servers[0])
+		if (was.Fault == nil || is.Fault == nil) && b.meaning(is) != b.meaning(was) {
+			t.Errorf("was %s\nis  %s", b.meaning(was), b.meaning(is))
+		}
+	})
 }
 
 // An import must leave a config that loads, in which each server means what it did in the client's file.
