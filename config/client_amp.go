@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"mcpgw/config/tree"
 )
 
 var ampClient = &client{
@@ -19,11 +21,11 @@ var ampClient = &client{
 }
 
 // applyAmpServerRules disables a server if the first rule that matches it rejects it.
-func applyAmpServerRules(t translation, rules *node) {
+func applyAmpServerRules(t translation, rules *tree.Node) {
 	for _, rule := range t.elements(rules) {
-		differs := func(condition *node) bool { return !ampConditionHolds(t, condition) }
-		if !slices.ContainsFunc(t.members(rule.member("matches")), differs) {
-			if t.trimmed(rule.member("action")) != "allow" {
+		differs := func(condition *tree.Node) bool { return !ampConditionHolds(t, condition) }
+		if !slices.ContainsFunc(t.members(rule.Member("matches")), differs) {
+			if t.trimmed(rule.Member("action")) != "allow" {
 				t.disable()
 			}
 			return
@@ -32,18 +34,18 @@ func applyAmpServerRules(t translation, rules *node) {
 }
 
 // ampConditionHolds matches a pattern, or any of a list, to the entry's command, args or url.
-func ampConditionHolds(t translation, condition *node) bool {
-	command, args := t.trimmed(t.entry.member("command")), strings.Join(t.arguments(t.entry.member("args")), " ")
+func ampConditionHolds(t translation, condition *tree.Node) bool {
+	command, args := t.trimmed(t.entry.Member("command")), strings.Join(t.arguments(t.entry.Member("args")), " ")
 	values, known := map[string][]string{
 		"command": {command, command + " " + args},
 		"args":    {args},
-		"url":     {t.trimmed(t.entry.member("url"))},
-	}[condition.key]
-	if known && (condition.key == "url") != (command == "") { // the rule is for the other kind of server
+		"url":     {t.trimmed(t.entry.Member("url"))},
+	}[condition.Key]
+	if known && (condition.Key == "url") != (command == "") { // the rule is for the other kind of server
 		return false
 	}
-	patterns := Globs{condition.text}
-	if condition.is(list) {
+	patterns := Globs{condition.Text}
+	if condition.Is(tree.List) {
 		patterns = t.textList(condition)
 	}
 	if slices.Contains(patterns, "*") && known {
@@ -58,7 +60,7 @@ func ampConditionHolds(t translation, condition *node) bool {
 	return slices.ContainsFunc(values, patterns.Match)
 }
 
-func applyAmpToolLists(t translation, settings *node) {
+func applyAmpToolLists(t translation, settings *tree.Node) {
 	rules := toolRules{translation: t}
 	if enabled := t.lookUp(settings, "amp.tools.enable"); len(t.textList(enabled)) > 0 {
 		rules.deny(enabled, "*")
@@ -70,12 +72,12 @@ func applyAmpToolLists(t translation, settings *node) {
 }
 
 // applyAmpToolRules reads rules of which the first that matches wins.
-func applyAmpToolRules(t translation, list *node) {
+func applyAmpToolRules(t translation, list *tree.Node) {
 	rules := toolRules{translation: t}
 	for _, rule := range slices.Backward(t.elements(list)) {
-		action, tools := t.trimmed(rule.member("action")), ampFullNameTools(t, t.trimmed(rule.member("tool")))
+		action, tools := t.trimmed(rule.Member("action")), ampFullNameTools(t, t.trimmed(rule.Member("tool")))
 		allow := action == "allow" || action == "ask"
-		if action == "delegate" || rule.firstSet("context") != nil || len(t.members(rule.member("matches"))) > 0 {
+		if action == "delegate" || rule.FirstSet("context") != nil || len(t.members(rule.Member("matches"))) > 0 {
 			rules.setConditional(rule, allow, tools...)
 		} else {
 			rules.set(rule, allow, tools...)
@@ -85,7 +87,7 @@ func applyAmpToolRules(t translation, list *node) {
 }
 
 // ampTools returns the globs for the server's tools that a list has, by their full or plain names.
-func ampTools(t translation, list *node) (tools []string) {
+func ampTools(t translation, list *tree.Node) (tools []string) {
 	for _, glob := range t.textList(list) {
 		if strings.HasPrefix(glob, "mcp__") || strings.HasPrefix(glob, "*") {
 			tools = append(tools, ampFullNameTools(t, glob)...)
@@ -98,7 +100,7 @@ func ampTools(t translation, list *node) (tools []string) {
 
 // ampFullNameTools reads a glob over mcp__SERVER__TOOL, where a dash in SERVER may be written _.
 func ampFullNameTools(t translation, glob string) []string {
-	prefix := "mcp__" + safeName(t.def.key) + "__"
+	prefix := "mcp__" + safeName(t.def.Key) + "__"
 	if tools := globsAfter(glob, prefix); tools != nil {
 		return tools
 	}

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpgw/config/tree"
 )
 
 var (
@@ -24,8 +26,8 @@ var (
 	}
 )
 
-func isClaudeCodeFile(file *clientFile, servers *node) bool {
-	return fileNamed(".claude.json", ".mcp.json")(file, servers) || file.root.member("projects") != nil
+func isClaudeCodeFile(file *clientFile, servers *tree.Node) bool {
+	return fileNamed(".claude.json", ".mcp.json")(file, servers) || file.root.Member("projects") != nil
 }
 
 // inClaudeCodeProjectFile reports an entry of .mcp.json.
@@ -42,7 +44,7 @@ func applyClaudeCodeProjects(t translation) {
 	case t.inClaudeCodeProjectFile():
 		for state := range t.read(paths(claudeCodeState)...) {
 			for _, project := range t.members(t.lookUp(state, "projects")) {
-				if filepath.Clean(project.key) == t.def.dir {
+				if filepath.Clean(project.Key) == t.def.dir {
 					t.disableIfListed(t.lookUp(project, "disabledMcpServers"))
 					t.disableIfListed(t.lookUp(project, "disabledMcpjsonServers"))
 				}
@@ -50,7 +52,7 @@ func applyClaudeCodeProjects(t translation) {
 		}
 	default:
 		for _, project := range t.members(t.lookUp(t.def.section.file.root, "projects")) {
-			if project.member("mcpServers").member(t.def.key) == nil { // or else the name means the project's own
+			if project.Member("mcpServers").Member(t.def.Key) == nil { // or else the name means the project's own
 				t.disableIfListed(t.lookUp(project, "disabledMcpServers"))
 			}
 		}
@@ -68,7 +70,7 @@ func claudeCodeSettingsFiles(t translation) []string {
 }
 
 func applyClaudeCodeDenials(t translation) {
-	rules, server := toolRules{translation: t}, "mcp__"+safeName(t.def.key)
+	rules, server := toolRules{translation: t}, "mcp__"+safeName(t.def.Key)
 	for settings := range t.read(claudeCodeSettingsFiles(t)...) {
 		if t.inClaudeCodeProjectFile() {
 			t.disableIfListed(t.lookUp(settings, "disabledMcpjsonServers"))
@@ -89,11 +91,11 @@ func applyClaudeCodeDenials(t translation) {
 // of that kind is no longer allowed by its name.
 func applyClaudeCodeServerLists(t translation) {
 	kind := "serverUrl"
-	if t.entry.firstSet("command") != nil {
+	if t.entry.FirstSet("command") != nil {
 		kind = "serverCommand"
 	}
 	restricted, allowedBy := false, "serverName"
-	var allowRules []*node
+	var allowRules []*tree.Node
 	for settings := range t.read(claudeCodeSettingsFiles(t)...) {
 		for _, rule := range t.elements(t.lookUp(settings, "deniedMcpServers")) {
 			if claudeCodeRuleMatches(t, rule, "serverName") || claudeCodeRuleMatches(t, rule, kind) {
@@ -101,9 +103,9 @@ func applyClaudeCodeServerLists(t translation) {
 			}
 		}
 		allowed := t.lookUp(settings, "allowedMcpServers")
-		restricted = restricted || !allowed.unset()
+		restricted = restricted || !allowed.Unset()
 		for _, rule := range t.elements(allowed) {
-			if rule.firstSet(kind) != nil {
+			if rule.FirstSet(kind) != nil {
 				allowedBy = kind
 			}
 			if claudeCodeRuleMatches(t, rule, "serverName") || claudeCodeRuleMatches(t, rule, kind) {
@@ -111,25 +113,25 @@ func applyClaudeCodeServerLists(t translation) {
 			}
 		}
 	}
-	if restricted && !slices.ContainsFunc(allowRules, func(rule *node) bool { return rule.firstSet(allowedBy) != nil }) {
+	if restricted && !slices.ContainsFunc(allowRules, func(rule *tree.Node) bool { return rule.FirstSet(allowedBy) != nil }) {
 		t.disable()
 	}
 }
 
 // claudeCodeRuleMatches reports whether a rule has a key of that kind that the server matches.
-func claudeCodeRuleMatches(t translation, rule *node, kind string) (matches bool) {
+func claudeCodeRuleMatches(t translation, rule *tree.Node, kind string) (matches bool) {
 	t.members(rule) // it refuses a rule that is not an object
-	wanted := rule.firstSet(kind)
+	wanted := rule.FirstSet(kind)
 	var compared []string
 	switch {
 	case wanted == nil:
 	case kind == "serverName":
-		matches = t.text(wanted) == t.def.key
+		matches = t.text(wanted) == t.def.Key
 	case kind == "serverCommand":
-		argv := append([]string{t.trimmed(t.entry.member("command"))}, t.arguments(t.entry.member("args"))...)
+		argv := append([]string{t.trimmed(t.entry.Member("command"))}, t.arguments(t.entry.Member("args"))...)
 		matches, compared = slices.Equal(t.arguments(wanted), argv), slices.Concat(argv, t.arguments(wanted))
 	default:
-		pattern, address := t.trimmed(wanted), t.trimmed(t.entry.member("url"))
+		pattern, address := t.trimmed(wanted), t.trimmed(t.entry.Member("url"))
 		matches, compared = matchURL(pattern, address), []string{pattern, address}
 	}
 	if !matches && strings.Contains(strings.Join(compared, " "), "${") {

@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"mcpgw/config/tree"
+)
 
 var codexClient = &client{
 	userFiles:     []place{{folderOr("CODEX_HOME", ".codex"), "config.toml"}},
@@ -15,9 +19,9 @@ var codexClient = &client{
 		{theirs: "env_vars", rewrite: rewriteCodexVariables},
 		{theirs: "bearer_token_env_var", rewrite: fromVariable("apiKey")},
 		{theirs: "http_headers", ours: "headers"},
-		{theirs: "env_http_headers", rewrite: func(r *reader, entry, headers *node) {
+		{theirs: "env_http_headers", rewrite: func(r *reader, entry, headers *tree.Node) {
 			for _, header := range r.members(headers) {
-				r.addPair(entry, "headers", header.key, r.variableReference(header))
+				r.addPair(entry, "headers", header.Key, r.variableReference(header))
 			}
 		}},
 		{theirs: "scopes", ours: "oauth.scopes"},
@@ -27,16 +31,16 @@ var codexClient = &client{
 		{theirs: "auth", rewrite: refuse("only Codex has those credentials", "oauth")},
 		{theirs: "environment_id", rewrite: refuse(onlyLocal, "local")},
 		{theirs: "experimental_environment", rewrite: refuse(onlyLocal, "local")},
-		{theirs: "oauth_resource", rewrite: func(r *reader, entry, resource *node) {
-			refuse(onlyOwnResource, r.trimmed(entry.member("url")))(r, entry, resource)
+		{theirs: "oauth_resource", rewrite: func(r *reader, entry, resource *tree.Node) {
+			refuse(onlyOwnResource, r.trimmed(entry.Member("url")))(r, entry, resource)
 		}},
 	},
 	finish: func(t translation) {
 		// Only a registered client depends on its redirect.
-		if oauth := t.entry.member("oauth"); oauth.firstSet("clientId") != nil {
+		if oauth := t.entry.Member("oauth"); oauth.FirstSet("clientId") != nil {
 			root := t.def.section.file.root
-			oauth.setDefault("redirectUri", root.member("mcp_oauth_callback_url"))
-			oauth.setDefault("callbackPort", root.member("mcp_oauth_callback_port"))
+			oauth.SetDefault("redirectUri", root.Member("mcp_oauth_callback_url"))
+			oauth.SetDefault("callbackPort", root.Member("mcp_oauth_callback_port"))
 		}
 	},
 }
@@ -44,28 +48,28 @@ var codexClient = &client{
 const onlyLocal = "mcpgw runs servers only on its own machine"
 
 // rewriteCodexVariables reads the variables to pass on, each a name or {name, source}.
-func rewriteCodexVariables(r *reader, entry, variables *node) {
+func rewriteCodexVariables(r *reader, entry, variables *tree.Node) {
 	var names []string
 	for _, variable := range r.elements(variables) {
-		if variable.is(object) {
+		if variable.Is(tree.Object) {
 			r.respell(variable, []spelling{{theirs: "source", rewrite: refuse(onlyLocal, "local")}})
-			variable = variable.member("name")
+			variable = variable.Member("name")
 		}
 		names = append(names, r.trimmed(variable))
 	}
 	if len(names) > 0 {
-		entry.setDefault("passEnv", variables.withSources(names))
+		entry.SetDefault("passEnv", variables.WithSources(names))
 	}
 }
 
 // rewriteCodexTools reads the settings of single tools, which are not Copilot's allow list.
-func rewriteCodexTools(r *reader, entry, tools *node) {
+func rewriteCodexTools(r *reader, entry, tools *tree.Node) {
 	var disabled []string
 	for _, tool := range r.members(tools) {
-		if r.isFalse(tool.member("enabled")) {
-			disabled = append(disabled, tool.key)
+		if r.isFalse(tool.Member("enabled")) {
+			disabled = append(disabled, tool.Key)
 		}
 	}
 	r.disableTools(entry, tools, disabled)
-	entry.remove("tools")
+	entry.Remove("tools")
 }

@@ -6,6 +6,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"mcpgw/config/tree"
 )
 
 var continueFolder = folderOr("CONTINUE_GLOBAL_DIR", ".continue")
@@ -14,14 +16,14 @@ var continueClient = &client{
 	userFiles:    []place{{continueFolder, "config.yaml"}, {continueFolder, "mcpServers/*.y*ml"}, {continueFolder, "mcpServers/*.json"}},
 	projectFiles: []string{".continue/mcpServers/*.y*ml", ".continue/mcpServers/*.json"},
 	ownLayout:    true,
-	entries: func(r *reader, servers *node) []*node {
+	entries: func(r *reader, servers *tree.Node) []*tree.Node {
 		entries := r.elements(servers)
 		for _, entry := range entries {
-			entry.key = entry.label()
-			if name := entry.firstSet("name", "uses"); name != nil {
-				entry.key = cmp.Or(name.text, entry.key)
+			entry.Key = entry.Label()
+			if name := entry.FirstSet("name", "uses"); name != nil {
+				entry.Key = cmp.Or(name.Text, entry.Key)
 			}
-			entry.userKey = ""
+			entry.UserKey = ""
 		}
 		return entries
 	},
@@ -32,9 +34,9 @@ var continueClient = &client{
 		{theirs: "requestOptions", rewrite: rewriteContinueRequestOptions},
 	},
 	finish: func(t translation) {
-		if options := t.def.section.file.root.member("requestOptions"); options != nil && t.entry.firstSet("url") != nil {
-			options = options.clone()
-			options.rewriteTexts(func(text string) string { return continueReferences("", text) })
+		if options := t.def.section.file.root.Member("requestOptions"); options != nil && t.entry.FirstSet("url") != nil {
+			options = options.Clone()
+			options.RewriteTexts(func(text string) string { return continueReferences("", text) })
 			rewriteContinueRequestOptions(t.reader, t.entry, options)
 		}
 		for permissions := range t.read(paths(place{continueFolder, "permissions.yaml"})...) {
@@ -44,7 +46,7 @@ var continueClient = &client{
 	},
 }
 
-func isContinueList(_ *clientFile, servers *node) bool { return servers.is(list) }
+func isContinueList(_ *clientFile, servers *tree.Node) bool { return servers.Is(tree.List) }
 
 var continueReference = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{\{\s*secrets\.\w+\s*\}\}|\$\{\{?`) })
 
@@ -65,10 +67,10 @@ var continueRefusals = []spelling{
 	{theirs: "proxy", rewrite: refuse("mcpgw takes its proxy from HTTPS_PROXY")},
 	{theirs: "noProxy", rewrite: refuse("mcpgw takes the hosts that need no proxy from NO_PROXY")},
 	{theirs: "extraBodyProperties", rewrite: refuse("mcpgw adds nothing to a request's body")},
-	{theirs: "clientCertificate", rewrite: func(r *reader, _, certificate *node) {
+	{theirs: "clientCertificate", rewrite: func(r *reader, _, certificate *tree.Node) {
 		r.respell(certificate, []spelling{{theirs: "passphrase", rewrite: refuse("mcpgw reads only a key that is not encrypted")}})
 	}},
-	{theirs: "verifySsl", rewrite: func(r *reader, _, verify *node) {
+	{theirs: "verifySsl", rewrite: func(r *reader, _, verify *tree.Node) {
 		if r.isFalse(verify) {
 			r.failf(verify, `cannot be honoured: mcpgw always checks the certificate; name its issuer in "caBundlePath"`)
 		}
@@ -76,23 +78,23 @@ var continueRefusals = []spelling{
 }
 
 // rewriteContinueRequestOptions sets what the entry does not have yet.
-func rewriteContinueRequestOptions(r *reader, entry, options *node) {
+func rewriteContinueRequestOptions(r *reader, entry, options *tree.Node) {
 	r.members(options)
 	r.respell(options, continueRefusals)
-	for _, header := range r.members(options.member("headers")) {
-		if entry.member("headers").member(header.key) == nil {
-			r.addPair(entry, "headers", header.key, header)
+	for _, header := range r.members(options.Member("headers")) {
+		if entry.Member("headers").Member(header.Key) == nil {
+			r.addPair(entry, "headers", header.Key, header)
 		}
 	}
-	durationIn(time.Second, "timeout")(r, entry, options.member("timeout"))
-	entry.setDefault("tls.cert", options.member("clientCertificate").member("cert"))
-	entry.setDefault("tls.key", options.member("clientCertificate").member("key"))
-	switch bundles := options.member("caBundlePath"); {
-	case !bundles.is(list):
-		entry.setDefault("tls.ca", bundles)
-	case len(bundles.children) == 1:
-		entry.setDefault("tls.ca", r.elements(bundles)[0])
-	case len(bundles.children) > 1:
+	durationIn(time.Second, "timeout")(r, entry, options.Member("timeout"))
+	entry.SetDefault("tls.cert", options.Member("clientCertificate").Member("cert"))
+	entry.SetDefault("tls.key", options.Member("clientCertificate").Member("key"))
+	switch bundles := options.Member("caBundlePath"); {
+	case !bundles.Is(tree.List):
+		entry.SetDefault("tls.ca", bundles)
+	case len(bundles.Children) == 1:
+		entry.SetDefault("tls.ca", r.elements(bundles)[0])
+	case len(bundles.Children) > 1:
 		r.failf(bundles, "cannot be honoured: mcpgw reads one file of certificates; join them")
 	}
 }

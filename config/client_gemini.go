@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"mcpgw/config/tree"
 )
 
 var geminiHome = folderOr("GEMINI_CLI_HOME", "")
@@ -23,7 +25,7 @@ var geminiClient = &client{
 			applyGeminiSettings(t, settings)
 		}
 		for switches := range t.read(paths(place{geminiHome, ".gemini/mcp-server-enablement.json"})...) {
-			if t.isFalse(t.lookUp(switches, t.def.key, "enabled")) {
+			if t.isFalse(t.lookUp(switches, t.def.Key, "enabled")) {
 				t.disable()
 			}
 		}
@@ -31,9 +33,9 @@ var geminiClient = &client{
 	},
 }
 
-func isGeminiFile(file *clientFile, _ *node) bool {
-	return filepath.Base(filepath.Dir(file.path)) == ".gemini" || file.root.member("mcp").firstSet("allowed", "excluded") != nil ||
-		file.root.firstSet("allowMCPServers", "excludeMCPServers") != nil
+func isGeminiFile(file *clientFile, _ *tree.Node) bool {
+	return filepath.Base(filepath.Dir(file.path)) == ".gemini" || file.root.Member("mcp").FirstSet("allowed", "excluded") != nil ||
+		file.root.FirstSet("allowMCPServers", "excludeMCPServers") != nil
 }
 
 var geminiVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$+[A-Za-z_]\w*`) })
@@ -54,20 +56,20 @@ func geminiReferences(_, text string) string {
 }
 
 // applyGeminiSettings reads each restriction under its present name and its older one.
-func applyGeminiSettings(t translation, settings *node) {
+func applyGeminiSettings(t translation, settings *tree.Node) {
 	t.disableIfListed(t.lookUp(settings, "mcp", "excluded"))
 	t.disableIfListed(t.lookUp(settings, "excludeMCPServers"))
-	for _, allowed := range []*node{t.lookUp(settings, "mcp", "allowed"), t.lookUp(settings, "allowMCPServers")} {
-		if !allowed.unset() && !containsFold(t.textList(allowed), t.def.key) {
+	for _, allowed := range []*tree.Node{t.lookUp(settings, "mcp", "allowed"), t.lookUp(settings, "allowMCPServers")} {
+		if !allowed.Unset() && !containsFold(t.textList(allowed), t.def.Key) {
 			t.disable()
 		}
 	}
 	if t.isFalse(t.lookUp(settings, "admin", "mcp", "enabled")) {
 		t.disable()
 	}
-	for _, excluded := range []*node{t.lookUp(settings, "tools", "exclude"), t.lookUp(settings, "excludeTools")} {
+	for _, excluded := range []*tree.Node{t.lookUp(settings, "tools", "exclude"), t.lookUp(settings, "excludeTools")} {
 		for _, name := range t.textList(excluded) {
-			tools := geminiTools(t.def.key, name)
+			tools := geminiTools(t.def.Key, name)
 			if tools == nil && !strings.HasPrefix(name, "mcp_") && !strings.Contains(name, "(") {
 				tools = []string{name} // a plain name means every server's tool
 			}
@@ -83,24 +85,24 @@ func geminiTools(server, name string) []string {
 
 // applyGeminiPolicies reads the user's rules, of which the highest priority wins.
 func applyGeminiPolicies(t translation) {
-	var all []*node
+	var all []*tree.Node
 	for policy := range t.read(paths(place{geminiHome, ".gemini/policies/*.toml"})...) {
-		for _, rule := range t.elements(policy.member("rule")) {
-			rule.userKey, rule.line = rule.label()+" in "+t.path, 0
+		for _, rule := range t.elements(policy.Member("rule")) {
+			rule.UserKey, rule.Line = rule.Label()+" in "+t.path, 0
 			all = append(all, rule)
 		}
 	}
-	priority := func(rule *node) int { return parsed(t.reader, rule.member("priority"), parseCount) }
-	allows := func(rule *node) bool { return t.trimmed(rule.member("decision")) != "deny" }
-	slices.SortStableFunc(all, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(priority(a), priority(b)), cmp.Compare(t.trimmed(a.member("decision")), t.trimmed(b.member("decision"))))
+	priority := func(rule *tree.Node) int { return parsed(t.reader, rule.Member("priority"), parseCount) }
+	allows := func(rule *tree.Node) bool { return t.trimmed(rule.Member("decision")) != "deny" }
+	slices.SortStableFunc(all, func(a, b *tree.Node) int {
+		return cmp.Or(cmp.Compare(priority(a), priority(b)), cmp.Compare(t.trimmed(a.Member("decision")), t.trimmed(b.Member("decision"))))
 	})
 	rules := toolRules{translation: t}
 	for _, rule := range all {
-		if modes := t.textList(rule.member("modes")); len(modes) > 0 && !slices.Contains(modes, "default") {
+		if modes := t.textList(rule.Member("modes")); len(modes) > 0 && !slices.Contains(modes, "default") {
 			continue
 		}
-		if tools := geminiPolicyTools(t, rule); rule.firstSet("argsPattern", "toolAnnotations", "interactive", "subagent") != nil {
+		if tools := geminiPolicyTools(t, rule); rule.FirstSet("argsPattern", "toolAnnotations", "interactive", "subagent") != nil {
 			rules.setConditional(rule, allows(rule), tools...)
 		} else {
 			rules.set(rule, allows(rule), tools...)
@@ -110,21 +112,21 @@ func applyGeminiPolicies(t translation) {
 }
 
 // geminiPolicyTools returns the globs for the server's tools that a rule is about.
-func geminiPolicyTools(t translation, rule *node) (tools []string) {
-	if rule.firstSet("commandPrefix", "commandRegex") != nil { // it is about the shell
+func geminiPolicyTools(t translation, rule *tree.Node) (tools []string) {
+	if rule.FirstSet("commandPrefix", "commandRegex") != nil { // it is about the shell
 		return nil
 	}
-	names := t.textList(rule.member("toolName"))
+	names := t.textList(rule.Member("toolName"))
 	if names == nil {
 		names = []string{"*"}
 	}
-	if server := t.trimmed(rule.member("mcpName")); match(server, t.def.key) {
+	if server := t.trimmed(rule.Member("mcpName")); match(server, t.def.Key) {
 		return names
 	} else if server != "" {
 		return nil
 	}
 	for _, name := range names {
-		tools = append(tools, geminiTools(t.def.key, name)...)
+		tools = append(tools, geminiTools(t.def.Key, name)...)
 	}
 	return tools
 }

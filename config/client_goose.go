@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpgw/api"
+	"mcpgw/config/tree"
 )
 
 var gooseClient = &client{
@@ -21,14 +22,14 @@ var gooseClient = &client{
 		{theirs: "cmd", ours: "command"},
 		{theirs: "uri", ours: "url"},
 		{theirs: "envs", ours: "env"},
-		{theirs: "env_keys", rewrite: func(r *reader, entry, names *node) { // Goose also looks in its keyring
+		{theirs: "env_keys", rewrite: func(r *reader, entry, names *tree.Node) { // Goose also looks in its keyring
 			for _, name := range r.elements(names) {
-				if entry.member("env").member(name.text) == nil {
-					r.addPair(entry, "env", name.text, r.variableReference(name))
+				if entry.Member("env").Member(name.Text) == nil {
+					r.addPair(entry, "env", name.Text, r.variableReference(name))
 				}
 			}
 		}},
-		{theirs: "available_tools", rewrite: func(r *reader, entry, tools *node) {
+		{theirs: "available_tools", rewrite: func(r *reader, entry, tools *tree.Node) {
 			if len(r.textList(tools)) > 0 { // an empty list means all
 				rewriteIncludeTools(r, entry, tools)
 			}
@@ -42,7 +43,7 @@ var gooseClient = &client{
 		for permissions := range t.read(t.beside("permission.yaml")) {
 			never := t.lookUp(permissions, "user", "never_allow")
 			for _, name := range t.textList(never) {
-				if server, tool, _ := strings.Cut(name, "__"); api.FoldName(server) == api.FoldName(safeName(t.def.key)) {
+				if server, tool, _ := strings.Cut(name, "__"); api.FoldName(server) == api.FoldName(safeName(t.def.Key)) {
 					t.disableTools(t.entry, never, []string{tool})
 				}
 			}
@@ -51,27 +52,27 @@ var gooseClient = &client{
 }
 
 // isGooseExtensions tells Goose's "extensions" from an editor's.
-func isGooseExtensions(_ *clientFile, extensions *node) bool {
-	return extensions.is(object) && slices.ContainsFunc(extensions.children, func(n *node) bool { return n.firstSet("type", "cmd", "uri") != nil })
+func isGooseExtensions(_ *clientFile, extensions *tree.Node) bool {
+	return extensions.Is(tree.Object) && slices.ContainsFunc(extensions.Children, func(n *tree.Node) bool { return n.FirstSet("type", "cmd", "uri") != nil })
 }
 
 // gooseVariable matches $NAME, and ${NAME} once that is escaped.
 var gooseVariable = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\$\{\s*\w+\s*\}|\$\w+`) })
 
 // substituteGooseVariables puts a remote server's own variables into its URL and headers.
-func substituteGooseVariables(entry *node) {
-	env := entry.member("env")
+func substituteGooseVariables(entry *tree.Node) {
+	env := entry.Member("env")
 	substitute := func(text string) string {
 		return gooseVariable().ReplaceAllStringFunc(text, func(ref string) string {
-			if value := env.member(strings.Trim(ref, "${} ")); value != nil {
-				return value.text
+			if value := env.Member(strings.Trim(ref, "${} ")); value != nil {
+				return value.Text
 			}
 			return ref
 		})
 	}
-	for _, n := range []*node{entry.member("url"), entry.member("headers")} {
+	for _, n := range []*tree.Node{entry.Member("url"), entry.Member("headers")} {
 		if n != nil {
-			n.rewriteTexts(substitute)
+			n.RewriteTexts(substitute)
 		}
 	}
 }

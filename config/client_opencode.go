@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"mcpgw/config/tree"
 )
 
 var opencodeClient = &client{
@@ -15,18 +17,18 @@ var opencodeClient = &client{
 	projectFiles:  []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"},
 	ownLayout:     true,
 	mergesEntries: true,
-	entries: func(r *reader, servers *node) []*node {
-		return slices.DeleteFunc(slices.Clone(r.members(servers)), func(n *node) bool {
-			return (n.key == "servers" || n.key == "timeout") && !isOpencodeEntry(n) // version 2 has these beside the entries of version 1
+	entries: func(r *reader, servers *tree.Node) []*tree.Node {
+		return slices.DeleteFunc(slices.Clone(r.members(servers)), func(n *tree.Node) bool {
+			return (n.Key == "servers" || n.Key == "timeout") && !isOpencodeEntry(n) // version 2 has these beside the entries of version 1
 		})
 	},
 	references:  opencodeReferences,
 	timeoutUnit: time.Millisecond,
 	spellings: []spelling{
 		{theirs: "environment", ours: "env"},
-		{theirs: "timeout", rewrite: func(_ *reader, entry, timeout *node) {
-			if timeout.is(object) {
-				entry.remove("timeout")
+		{theirs: "timeout", rewrite: func(_ *reader, entry, timeout *tree.Node) {
+			if timeout.Is(tree.Object) {
+				entry.Remove("timeout")
 				setOpencodeTimeouts(entry, timeout)
 			}
 		}},
@@ -34,31 +36,31 @@ var opencodeClient = &client{
 	finish: func(t translation) {
 		root := t.def.section.file.root
 		setOpencodeTimeouts(t.entry, t.lookUp(root, "mcp", "timeout"))
-		t.entry.setDefault("timeout", t.lookUp(root, "experimental", "mcp_timeout"))
+		t.entry.SetDefault("timeout", t.lookUp(root, "experimental", "mcp_timeout"))
 		applyOpencodePermissions(t)
 	},
 }
 
-func isOpencodeEntry(n *node) bool {
-	key := n.firstSet("type", "command", "url", "enabled")
-	return key != nil && !key.is(object)
+func isOpencodeEntry(n *tree.Node) bool {
+	key := n.FirstSet("type", "command", "url", "enabled")
+	return key != nil && !key.Is(tree.Object)
 }
 
 // isOpencodeV1 reports servers directly under "mcp", where VS Code and Gemini CLI have other things.
-func isOpencodeV1(_ *clientFile, mcp *node) bool {
-	return slices.ContainsFunc(mcp.children, isOpencodeEntry)
+func isOpencodeV1(_ *clientFile, mcp *tree.Node) bool {
+	return slices.ContainsFunc(mcp.Children, isOpencodeEntry)
 }
 
 // isOpencodeFile tells the "mcp.servers" of version 2 from VS Code's.
-func isOpencodeFile(file *clientFile, servers *node) bool {
+func isOpencodeFile(file *clientFile, servers *tree.Node) bool {
 	if isOpencodeEntry(servers) { // a server of that name
 		return false
 	}
-	schema := file.root.member("$schema")
-	return strings.Contains(filepath.Base(file.path), "opencode") || schema != nil && strings.Contains(schema.text, "opencode") ||
-		slices.ContainsFunc(servers.children, func(n *node) bool {
-			kind := n.member("type")
-			return kind != nil && (kind.text == "local" || kind.text == "remote")
+	schema := file.root.Member("$schema")
+	return strings.Contains(filepath.Base(file.path), "opencode") || schema != nil && strings.Contains(schema.Text, "opencode") ||
+		slices.ContainsFunc(servers.Children, func(n *tree.Node) bool {
+			kind := n.Member("type")
+			return kind != nil && (kind.Text == "local" || kind.Text == "remote")
 		})
 }
 
@@ -78,16 +80,16 @@ func opencodeReferences(file, text string) string {
 	})
 }
 
-func setOpencodeTimeouts(entry, timeouts *node) {
-	entry.setDefault("startTimeout", timeouts.member("startup"))
-	entry.setDefault("timeout", timeouts.firstSet("execution", "request"))
+func setOpencodeTimeouts(entry, timeouts *tree.Node) {
+	entry.SetDefault("startTimeout", timeouts.Member("startup"))
+	entry.SetDefault("timeout", timeouts.FirstSet("execution", "request"))
 }
 
 // applyOpencodePermissions reads the rules for all agents, and then the default agent's.
 func applyOpencodePermissions(t translation) {
 	rules, agent := &toolRules{translation: t}, "build"
 	for settings := range t.settings() {
-		agent = cmp.Or(t.trimmed(settings.member("default_agent")), agent)
+		agent = cmp.Or(t.trimmed(settings.Member("default_agent")), agent)
 		addOpencodeRules(rules, settings)
 	}
 	for settings := range t.settings() {
@@ -98,9 +100,9 @@ func applyOpencodePermissions(t translation) {
 }
 
 // addOpencodeRules reads the three ways in which its versions write rules about SERVER_TOOL.
-func addOpencodeRules(rules *toolRules, scope *node) {
-	add := func(source *node, glob string, allow bool) {
-		for _, tool := range globsAfter(glob, safeName(rules.def.key)+"_") {
+func addOpencodeRules(rules *toolRules, scope *tree.Node) {
+	add := func(source *tree.Node, glob string, allow bool) {
+		for _, tool := range globsAfter(glob, safeName(rules.def.Key)+"_") {
 			if !allow { // opencode writes _ for any character that is not safe
 				tool = strings.ReplaceAll(tool, "_", "?")
 			}
@@ -108,24 +110,24 @@ func addOpencodeRules(rules *toolRules, scope *node) {
 		}
 	}
 	for _, rule := range rules.members(rules.lookUp(scope, "tools")) {
-		add(rule, rule.key, rules.boolean(rule))
+		add(rule, rule.Key, rules.boolean(rule))
 	}
-	if permission := rules.lookUp(scope, "permission"); permission.is(quoted) {
-		add(permission, "*", permission.text != "deny")
+	if permission := rules.lookUp(scope, "permission"); permission.Is(tree.Quoted) {
+		add(permission, "*", permission.Text != "deny")
 	} else {
 		for _, rule := range rules.members(permission) {
 			effect := rule
-			if rule.is(object) { // by resource, which is always * for a server's tool
-				effect = rule.member("*")
+			if rule.Is(tree.Object) { // by resource, which is always * for a server's tool
+				effect = rule.Member("*")
 			}
 			if effect != nil {
-				add(rule, rule.key, rules.trimmed(effect) != "deny")
+				add(rule, rule.Key, rules.trimmed(effect) != "deny")
 			}
 		}
 	}
 	for _, rule := range rules.elements(rules.lookUp(scope, "permissions")) {
-		if match(cmp.Or(rules.trimmed(rule.member("resource")), "*"), "*") {
-			add(rule, rules.trimmed(rule.member("action")), rules.trimmed(rule.member("effect")) != "deny")
+		if match(cmp.Or(rules.trimmed(rule.Member("resource")), "*"), "*") {
+			add(rule, rules.trimmed(rule.Member("action")), rules.trimmed(rule.Member("effect")) != "deny")
 		}
 	}
 }

@@ -3,6 +3,8 @@ package config
 import (
 	"cmp"
 	"strings"
+
+	"mcpgw/config/tree"
 )
 
 var zedClient = &client{
@@ -10,12 +12,12 @@ var zedClient = &client{
 	projectFiles: []string{".zed/settings.json"},
 	ownLayout:    true,
 	references:   noReferences,
-	spellings: []spelling{{theirs: "command", rewrite: func(_ *reader, entry, command *node) {
-		if command.is(object) { // as older versions wrote it
-			entry.remove("command")
-			entry.setDefault("command", command.member("path"))
+	spellings: []spelling{{theirs: "command", rewrite: func(_ *reader, entry, command *tree.Node) {
+		if command.Is(tree.Object) { // as older versions wrote it
+			entry.Remove("command")
+			entry.SetDefault("command", command.Member("path"))
 			for _, key := range []string{"args", "env", "timeout"} {
-				entry.setDefault(key, command.member(key))
+				entry.SetDefault(key, command.Member(key))
 			}
 		}
 	}}},
@@ -23,7 +25,7 @@ var zedClient = &client{
 		if !looksLikeServer(t.entry) {
 			t.failf(t.entry, `has no "command" or "url": it is an extension, which only Zed can run`)
 		}
-		t.entry.setDefault("timeout", t.def.section.file.root.member("context_server_timeout"))
+		t.entry.SetDefault("timeout", t.def.section.file.root.Member("context_server_timeout"))
 		for settings := range t.settings() {
 			if t.boolean(t.lookUp(settings, "disable_ai")) {
 				t.disable()
@@ -35,35 +37,35 @@ var zedClient = &client{
 }
 
 // applyZedProfile leaves the server the tools that the default profile has.
-func applyZedProfile(t translation, agent *node) {
+func applyZedProfile(t translation, agent *tree.Node) {
 	const fullProfile = "write" // the only one that starts with every server's tools
-	name := cmp.Or(t.trimmed(agent.member("default_profile")), fullProfile)
+	name := cmp.Or(t.trimmed(agent.Member("default_profile")), fullProfile)
 	profile := t.lookUp(agent, "profiles", name)
 	rules := toolRules{translation: t}
-	if all := profile.firstSet("enable_all_context_servers"); t.isFalse(all) || all == nil && name != fullProfile {
+	if all := profile.FirstSet("enable_all_context_servers"); t.isFalse(all) || all == nil && name != fullProfile {
 		rules.deny(agent, "*")
 	}
-	for _, tool := range t.members(t.lookUp(profile, "context_servers", t.def.key, "tools")) {
-		rules.set(tool, t.boolean(tool), tool.key)
+	for _, tool := range t.members(t.lookUp(profile, "context_servers", t.def.Key, "tools")) {
+		rules.set(tool, t.boolean(tool), tool.Key)
 	}
 	rules.write()
 }
 
 // applyZedPermissions reads the rules for mcp:SERVER:TOOL.
-func applyZedPermissions(t translation, permissions *node) {
+func applyZedPermissions(t translation, permissions *tree.Node) {
 	rules := toolRules{translation: t}
-	if t.trimmed(permissions.member("default")) == "deny" {
+	if t.trimmed(permissions.Member("default")) == "deny" {
 		rules.deny(permissions, "*")
 	}
-	for _, rule := range t.members(permissions.member("tools")) {
-		tool, ours := strings.CutPrefix(rule.key, "mcp:"+t.def.key+":")
+	for _, rule := range t.members(permissions.Member("tools")) {
+		tool, ours := strings.CutPrefix(rule.Key, "mcp:"+t.def.Key+":")
 		if !ours {
 			continue
 		}
-		if mode := t.trimmed(rule.firstSet("default", "default_mode")); mode != "" {
+		if mode := t.trimmed(rule.FirstSet("default", "default_mode")); mode != "" {
 			rules.set(rule, mode != "deny", tool)
 		}
-		if patterns := rule.member("always_deny"); len(t.elements(patterns)) > 0 {
+		if patterns := rule.Member("always_deny"); len(t.elements(patterns)) > 0 {
 			rules.setConditional(patterns, false, tool)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"mcpgw/config/tree"
 )
 
 // client describes a program whose files we read: where they are, and how an entry
@@ -21,7 +23,7 @@ type client struct {
 	// mergesEntries says that the client joins the entries of one name in all of its files.
 	mergesEntries bool
 	// entries returns the servers of a section. It is nil if they are its members.
-	entries func(r *reader, section *node) []*node
+	entries func(r *reader, section *tree.Node) []*tree.Node
 	// references rewrites a value's references as ours. It is nil if they are ours.
 	references func(file, text string) string
 	// timeoutUnit is what a bare "timeout" counts. It is 0 if that must be guessed.

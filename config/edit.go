@@ -11,6 +11,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config/state"
+	"mcpgw/config/tree"
 )
 
 // InitOptions says where Init writes: to Path, or else here if Local, or else to
@@ -50,7 +51,7 @@ func Init(home string, opts InitOptions) (Created, error) {
 	if exists(path) && !opts.Force {
 		return Created{}, api.Errorf(api.ValidationError, "%s already exists", path).Suggest("Add --force to replace it")
 	}
-	if err := save(home, path, syntaxOf(path).blank, true); err != nil {
+	if err := save(home, path, tree.Blank(path), true); err != nil {
 		return Created{}, err
 	}
 	return Created{Path: path, Created: true}, nil
@@ -90,12 +91,12 @@ func (s Source) Add(home string, e Entry) (Edited, error) {
 	if err != nil {
 		return Edited{}, err
 	}
-	err = s.edit(home, func(d *document) error {
-		if slices.ContainsFunc(d.definitions(), func(def definition) bool { return def.name == e.Name }) {
-			return api.Errorf(api.ServerAlreadyExists, "Server '%s' is already in %s", e.Name, d.path).
+	err = s.edit(home, func(d *tree.Document) error {
+		if slices.ContainsFunc(definitionsIn(d), func(def definition) bool { return def.name == e.Name }) {
+			return api.Errorf(api.ServerAlreadyExists, "Server '%s' is already in %s", e.Name, d.Path).
 				Suggest("Choose another name, or try: mcpgw servers remove " + api.ShellQuote(e.Name))
 		}
-		return d.add(entry)
+		return addEntries(d, entry)
 	})
 	return Edited{Path: s.Path, Name: e.Name, Added: err == nil}, err
 }
@@ -115,21 +116,21 @@ func (s Source) workingDir() (string, error) {
 }
 
 // node returns the entry as it is to be written, once it is known to load.
-func (e Entry) node(cwd string, forUser bool) (*node, error) {
+func (e Entry) node(cwd string, forUser bool) (*tree.Node, error) {
 	env, envErr := pairsNode("env", e.Env, "=", strings.Clone)
 	headers, headersErr := pairsNode("headers", e.Headers, ":", strings.TrimSpace)
 	if err := cmp.Or(envErr, headersErr); err != nil {
 		return nil, err
 	}
-	args := &node{key: "args", kind: list}
+	args := &tree.Node{Key: "args", Kind: tree.List}
 	for _, arg := range e.Args {
-		args.children = append(args.children, textNode("", arg))
+		args.Children = append(args.Children, tree.NewText("", arg))
 	}
-	n := &node{key: e.Name, kind: object, children: slices.DeleteFunc([]*node{
-		textNode("type", e.Type), textNode("description", e.Description),
-		textNode("command", e.Command), args, env,
-		textNode("url", e.URL), textNode("apiKey", e.APIKey), headers,
-	}, func(child *node) bool { return child.text == "" && len(child.children) == 0 })}
+	n := &tree.Node{Key: e.Name, Kind: tree.Object, Children: slices.DeleteFunc([]*tree.Node{
+		tree.NewText("type", e.Type), tree.NewText("description", e.Description),
+		tree.NewText("command", e.Command), args, env,
+		tree.NewText("url", e.URL), tree.NewText("apiKey", e.APIKey), headers,
+	}, func(child *tree.Node) bool { return child.Text == "" && len(child.Children) == 0 })}
 	typed := n
 	if e.JSON != "" {
 		var err error
@@ -143,57 +144,57 @@ func (e Entry) node(cwd string, forUser bool) (*node, error) {
 
 	r := newReader("")
 	r.env.Project = cmp.Or(r.env.Project, cwd) // it is checked as if it were called from a project
-	server, unresolved := r.server(definition{node: n, name: e.Name, dir: cwd})
+	server, unresolved := r.server(definition{Node: n, name: e.Name, dir: cwd})
 	if server.Fault != nil && !unresolved {
 		return nil, api.Errorf(api.ValidationError, "Cannot add %s", server.Fault.Message).
 			Suggest("Try: mcpgw servers add NAME -- COMMAND ARGS, or mcpgw servers add NAME --url URL")
 	}
-	unused := typed.firstSet("command", "args", "env")
-	if server.Type == Stdio && n.firstSet("command") != nil {
-		unused = typed.firstSet("url", "apiKey", "headers")
+	unused := typed.FirstSet("command", "args", "env")
+	if server.Type == Stdio && n.FirstSet("command") != nil {
+		unused = typed.FirstSet("url", "apiKey", "headers")
 	}
 	if unused != nil {
-		return nil, api.Errorf(api.ValidationError, "Cannot add server '%s': type %s has no use for %q", e.Name, server.Type, unused.key)
+		return nil, api.Errorf(api.ValidationError, "Cannot add server '%s': type %s has no use for %q", e.Name, server.Type, unused.Key)
 	}
 	if server.Fault == nil {
-		n.remove("type")
-		n.children = slices.Insert(n.children, 0, textNode("type", string(server.Type)))
+		n.Remove("type")
+		n.Children = slices.Insert(n.Children, 0, tree.NewText("type", string(server.Type)))
 	}
-	n.startPathsAt(cwd) // after the check, which starts them there itself
-	if cwd != "." && n.firstSet("command") != nil && n.firstSet("cwd") == nil {
-		n.children = append(n.children, textNode("cwd", escapeReferences(cwd)))
+	startPathsAt(n, cwd) // after the check, which starts them there itself
+	if cwd != "." && n.FirstSet("command") != nil && n.FirstSet("cwd") == nil {
+		n.Children = append(n.Children, tree.NewText("cwd", escapeReferences(cwd)))
 	}
 	if e.Disabled {
-		n.set("enabled", &node{kind: bare, text: "false"})
+		n.Set("enabled", &tree.Node{Kind: tree.Bare, Text: "false"})
 	}
 	return n, nil
 }
 
-func pairsNode(key string, pairs []string, separator string, trim func(string) string) (*node, error) {
-	n := &node{key: key, kind: object}
+func pairsNode(key string, pairs []string, separator string, trim func(string) string) (*tree.Node, error) {
+	n := &tree.Node{Key: key, Kind: tree.Object}
 	for i, pair := range pairs {
 		name, value, ok := strings.Cut(pair, separator)
 		if !ok { // what was typed may be a secret
 			return nil, api.Errorf(api.ValidationError, "Item %d of %s is not NAME%sVALUE", i+1, key, separator)
 		}
-		n.children = append(n.children, textNode(trim(name), trim(value)))
+		n.Children = append(n.Children, tree.NewText(trim(name), trim(value)))
 	}
 	return n, nil
 }
 
 // Remove takes a server out of the file. Comments around its entry stay.
 func (s Source) Remove(home, name string) (Edited, error) {
-	err := s.edit(home, func(d *document) error {
+	err := s.edit(home, func(d *tree.Document) error {
 		var similar []string
-		for _, def := range d.definitions() {
+		for _, def := range definitionsIn(d) {
 			if def.name == name {
-				return d.rewrite(def.section.node, func(e editor) ([]byte, error) { return e.remove(def.key) })
+				return d.Remove(def.section.Node, def.Key)
 			}
 			if api.EditDistance(api.FoldName(name), api.FoldName(def.name), 2) <= 2 {
 				similar = append(similar, def.name)
 			}
 		}
-		return api.Errorf(api.ServerNotFound, "Server '%s' is not in %s", name, d.path).
+		return api.Errorf(api.ServerNotFound, "Server '%s' is not in %s", name, d.Path).
 			Suggest("Try: mcpgw servers list --include-disabled").Near(similar)
 	})
 	return Edited{Path: s.Path, Name: name, Removed: err == nil}, err
@@ -201,7 +202,7 @@ func (s Source) Remove(home, name string) (Edited, error) {
 
 // edit changes the file under the lock, starting from a blank one if there is
 // none. A file that was not trusted stays so.
-func (s Source) edit(home string, change func(*document) error) error {
+func (s Source) edit(home string, change func(*tree.Document) error) error {
 	unlock, err := state.Lock(home)
 	if err != nil {
 		return err
@@ -210,19 +211,19 @@ func (s Source) edit(home string, change func(*document) error) error {
 	data, err := readFile(s.Path)
 	trusted := err == nil && state.CheckTrust(home, s.Path, data) == nil
 	if !exists(s.Path) {
-		data, trusted = syntaxOf(s.Path).blank, true
+		data, trusted = tree.Blank(s.Path), true
 	} else if err != nil {
 		return readError(s.Path, err)
 	}
-	d, err := parseDocument(s.Path, data)
+	d, err := tree.Parse(s.Path, data)
 	if err != nil {
 		return err
 	}
-	before := string(d.text)
-	if err := change(&d); err != nil || string(d.text) == before && exists(s.Path) {
+	before := string(d.Text)
+	if err := change(&d); err != nil || string(d.Text) == before && exists(s.Path) {
 		return err
 	}
-	return save(home, s.Path, d.text, trusted)
+	return save(home, s.Path, d.Text, trusted)
 }
 
 // save writes through a link and keeps the file's mode. The caller holds the state
@@ -253,48 +254,23 @@ func save(home, path string, data []byte, trust bool) error {
 	return nil
 }
 
-// definitions returns the file's servers. It ignores faults, so that a file with
+// definitionsIn returns the file's servers. It ignores faults, so that a file with
 // one can still be edited.
-func (d *document) definitions() []definition { return newReader(d.path).definitions(d.root) }
+func definitionsIn(d *tree.Document) []definition { return newReader(d.Path).definitions(d.Root) }
 
-// add puts entries in the file's first section of servers, or in a new one.
-func (d *document) add(entries ...*node) error {
+// addEntries puts entries in the file's first section of servers, or in a new one.
+func addEntries(d *tree.Document, entries ...*tree.Node) error {
 	if len(entries) == 0 {
 		return nil
 	}
-	target, members := d.root, []*node{{key: "servers", kind: object, children: entries}}
-	found := sections(d.path, d.root)
+	target, members := d.Root, []*tree.Node{{Key: "servers", Kind: tree.Object, Children: entries}}
+	found := sections(d.Path, d.Root)
 	if i := slices.IndexFunc(found, func(s section) bool { return s.project == nil }); i >= 0 {
 		if found[i].format.client.ownLayout {
-			return api.Errorf(api.ConfigInvalid, "Cannot add to %s: the client that it belongs to writes servers in its own way", d.path).
-				Suggest("Add the server in that client, or try: mcpgw servers import " + api.ShellQuote(d.path))
+			return api.Errorf(api.ConfigInvalid, "Cannot add to %s: the client that it belongs to writes servers in its own way", d.Path).
+				Suggest("Add the server in that client, or try: mcpgw servers import " + api.ShellQuote(d.Path))
 		}
-		target, members = found[i].node, entries
+		target, members = found[i].Node, entries
 	}
-	return d.rewrite(target, func(e editor) ([]byte, error) { return e.add(members) })
-}
-
-var errNotEditable = errors.New("the servers are not written out in place")
-
-// rewrite edits an object and parses the result, which fails if the edit removed a
-// YAML anchor that is in use.
-func (d *document) rewrite(n *node, edit func(editor) ([]byte, error)) error {
-	refuse := func(cause any) error {
-		return api.Errorf(api.ConfigInvalid, "Cannot edit %s: %v", d.path, cause).Suggest("Edit the file by hand")
-	}
-	if isTOML(d.path) {
-		return refuse("mcpgw does not write TOML")
-	}
-	if n.editor == nil {
-		return refuse(errNotEditable)
-	}
-	text, err := edit(n.editor)
-	if err != nil {
-		return refuse(err)
-	}
-	if d.root, err = syntaxOf(d.path).parse(text); err != nil {
-		return refuse("other parts of the file depend on that entry")
-	}
-	d.text = text
-	return nil
+	return d.Add(target, members)
 }

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"mcpgw/api"
+	"mcpgw/config/tree"
 	"mcpgw/gateway/testenv"
 )
 
@@ -76,25 +77,25 @@ func TestWhatIsAddedIsWhatLoads(t *testing.T) {
 		Filter(func(s string) bool { return !strings.HasPrefix(s, "~") && !strings.Contains(s, "\x00") })
 	rapid.Check(t, func(t *rapid.T) {
 		path := filepath.Join(b.dir, rapid.SampledFrom([]string{"c.json", "c.yaml"}).Draw(t, "file"))
-		d, err := parseDocument(path, syntaxOf(path).blank)
+		d, err := tree.Parse(path, tree.Blank(path))
 		b.ok(err)
 		want := rapid.MapOfN(awkward.Filter(isServerName), awkward, 1, 3).Draw(t, "servers")
 		for name, value := range want {
 			entry, err := Entry{Name: name, Command: "x", Args: []string{escapeReferences(value)}, Env: []string{"K=" + escapeReferences(value)}}.node(".", false)
 			if err == nil {
-				err = d.add(entry)
+				err = addEntries(&d, entry)
 			}
 			if err != nil {
 				t.Fatal(err)
 			}
 		}
-		c, err := newReader(path).config(d.root, nil)
+		c, err := newReader(path).config(d.Root, nil)
 		if err != nil || len(c.Servers) != len(want) {
-			t.Fatalf("%v:\n%s", err, d.text)
+			t.Fatalf("%v:\n%s", err, d.Text)
 		}
 		for _, s := range c.Servers {
 			if value, ok := want[s.Name]; !ok || s.Fault != nil || s.Args[0] != value || s.Env["K"] != value {
-				t.Fatalf("%+v:\n%s", s, d.text)
+				t.Fatalf("%+v:\n%s", s, d.Text)
 			}
 		}
 	})

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"unicode"
+
+	"mcpgw/config/tree"
 )
 
 const (
@@ -131,7 +133,7 @@ func (r *reader) readText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if data, err = Text(data); err != nil {
+	if data, err = tree.UTF8(data); err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)
 	}
 	return string(data), nil

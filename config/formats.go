@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"mcpgw/api"
+	"mcpgw/config/tree"
 )
 
 // format is one way in which a file lists servers. To read another client's file,
@@ -13,7 +14,7 @@ import (
 type format struct {
 	path    []string // the keys that lead to the servers
 	client  *client
-	matches func(file *clientFile, servers *node) bool // nil if the path says enough
+	matches func(file *clientFile, servers *tree.Node) bool // nil if the path says enough
 }
 
 // eachProject stands in a path for every key, each of which is a project's folder.
@@ -33,39 +34,39 @@ var formats = []format{
 	{[]string{"mcp", "servers"}, vsCodeClient, nil},
 	{[]string{"mcp.servers"}, vsCodeClient, nil},
 	{[]string{"projects", eachProject, "mcpServers"}, claudeCodeClient, nil},
-	{[]string{"mcp_servers"}, codexClient, func(file *clientFile, _ *node) bool { return isTOML(file.path) }},
+	{[]string{"mcp_servers"}, codexClient, func(file *clientFile, _ *tree.Node) bool { return tree.IsTOML(file.path) }},
 	{[]string{"context_servers"}, zedClient, nil},
 	{[]string{"extensions"}, gooseClient, isGooseExtensions},
 	{[]string{"amp.mcpServers"}, ampClient, nil},
 }
 
-func fileNamed(names ...string) func(*clientFile, *node) bool {
-	return func(file *clientFile, _ *node) bool { return containsFold(names, filepath.Base(file.path)) }
+func fileNamed(names ...string) func(*clientFile, *tree.Node) bool {
+	return func(file *clientFile, _ *tree.Node) bool { return containsFold(names, filepath.Base(file.path)) }
 }
 
 // clientFile is a parsed file that lists servers.
 type clientFile struct {
 	path   string
-	root   *node
+	root   *tree.Node
 	others map[string]otherFile // by path, the files in which its client keeps restrictions
 }
 
 // section is the part of a file that holds the servers of one format.
 type section struct {
-	*node
+	*tree.Node
 	format  format
 	file    *clientFile
-	project *node // the project that its servers belong to, if any; its key is a folder
+	project *tree.Node // the project that its servers belong to, if any; its key is a folder
 }
 
 // sections finds the servers of every format in a file.
-func sections(path string, root *node) (found []section) {
+func sections(path string, root *tree.Node) (found []section) {
 	file := &clientFile{path, root, map[string]otherFile{}}
-	taken := map[*node]bool{}
+	taken := map[*tree.Node]bool{}
 	for _, f := range formats {
-		for _, s := range (section{node: root, format: f, file: file}).find(f.path) {
-			if !taken[s.node] && (f.matches == nil || f.matches(file, s.node)) {
-				taken[s.node], found = true, append(found, s)
+		for _, s := range (section{Node: root, format: f, file: file}).find(f.path) {
+			if !taken[s.Node] && (f.matches == nil || f.matches(file, s.Node)) {
+				taken[s.Node], found = true, append(found, s)
 			}
 		}
 	}
@@ -75,15 +76,15 @@ func sections(path string, root *node) (found []section) {
 // find returns the sections at a path below s.
 func (s section) find(path []string) (found []section) {
 	switch {
-	case s.node == nil:
+	case s.Node == nil:
 	case len(path) == 0:
 		return []section{s}
 	case path[0] != eachProject:
-		s.node = s.member(path[0])
+		s.Node = s.Member(path[0])
 		return s.find(path[1:])
-	case s.is(object):
-		for _, project := range s.children {
-			s.node, s.project = project, project
+	case s.Is(tree.Object):
+		for _, project := range s.Children {
+			s.Node, s.project = project, project
 			found = append(found, s.find(path[1:])...)
 		}
 	}
@@ -92,7 +93,7 @@ func (s section) find(path []string) (found []section) {
 
 // definition is a server's entry, not yet read.
 type definition struct {
-	*node
+	*tree.Node
 	name    string // its key, unless another section has that too
 	dir     string // where its relative paths start
 	section section
@@ -100,31 +101,31 @@ type definition struct {
 }
 
 // definitions checks the top of a file and returns its servers, in order.
-func (r *reader) definitions(root *node) (all []definition) {
+func (r *reader) definitions(root *tree.Node) (all []definition) {
 	found := sections(r.path, root)
 	r.checkTop(root, found)
 	lines, userLevel := map[string]int{}, isUserLevel(r.path)
 	for _, s := range found {
 		r.lookUp(root, s.format.path...) // a second section would go unread
 		for _, n := range r.entries(s) {
-			def := definition{n, n.key, r.dir, s, userLevel && s.project == nil}
+			def := definition{n, n.Key, r.dir, s, userLevel && s.project == nil}
 			var suffixes []string
 			if s.project != nil {
-				def.dir = resolvePath(r.dir, s.project.key)
+				def.dir = resolvePath(r.dir, s.project.Key)
 				suffixes = []string{filepath.Base(def.dir), def.dir}
 			} else if s.format.client == ampClient { // it shares VS Code's settings
 				suffixes = []string{"amp"}
 			}
 			for _, suffix := range suffixes {
 				if lines[def.name] > 0 {
-					def.name = n.key + "@" + suffix
+					def.name = n.Key + "@" + suffix
 				}
 			}
 			if lines[def.name] > 0 {
-				r.failf(n, "duplicate server%s", alsoOn(lines[def.name]))
+				r.failf(n, "duplicate server%s", tree.AlsoOn(lines[def.name]))
 			}
-			lines[def.name] = n.line
-			if !n.is(quoted) || !isCommentKey(n.key) { // strict JSON writes a comment as "//": "text"
+			lines[def.name] = n.Line
+			if !n.Is(tree.Quoted) || !isCommentKey(n.Key) { // strict JSON writes a comment as "//": "text"
 				all = append(all, def)
 			}
 		}
@@ -136,35 +137,35 @@ func (r *reader) definitions(root *node) (all []definition) {
 }
 
 // entries returns the servers of a section, each with its name as its key.
-func (r *reader) entries(s section) []*node {
+func (r *reader) entries(s section) []*tree.Node {
 	if entries := s.format.client.entries; entries != nil {
-		return entries(r, s.node)
+		return entries(r, s.Node)
 	}
-	return r.members(s.node)
+	return r.members(s.Node)
 }
 
 // refuseMisplacedServers points to a server that is in a place that we do not read.
-func (r *reader) refuseMisplacedServers(n *node, depth int) {
+func (r *reader) refuseMisplacedServers(n *tree.Node, depth int) {
 	if looksLikeServer(n) {
 		r.failf(n, `the file has no servers; if this is one, it belongs under "servers", with a name`)
 	}
-	for _, child := range n.children {
+	for _, child := range n.Children {
 		if depth > 0 {
 			r.refuseMisplacedServers(child, depth-1)
 		}
 	}
 }
 
-func looksLikeServer(n *node) bool {
-	address := n.firstSet("command", "url")
-	return address != nil && !address.is(object) // opencode keeps its slash commands in "command"
+func looksLikeServer(n *tree.Node) bool {
+	address := n.FirstSet("command", "url")
+	return address != nil && !address.Is(tree.Object) // opencode keeps its slash commands in "command"
 }
 
 // requireServers refuses a file that has no place for servers, unless it is one of
 // ours. Any other is likely to be the wrong file, or in a format that we do not read.
 // An empty list is no such sign, since removing the last server leaves one.
-func requireServers(c *Config, root *node) error {
-	if len(sections(c.Path, root)) > 0 || root.member("gateway") != nil {
+func requireServers(c *Config, root *tree.Node) error {
+	if len(sections(c.Path, root)) > 0 || root.Member("gateway") != nil {
 		return nil
 	}
 	return noServersError(c.Path).Suggest(`Check the path. A config that is meant to be empty has "servers": {}`)

@@ -5,13 +5,11 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/pelletier/go-toml/v2"
-
 	"mcpgw/api"
+	"mcpgw/config/tree"
 )
 
 // samplePlaces pairs each sample with the place where its client keeps it.
@@ -32,39 +30,6 @@ func readSample(f *testing.F, name string) string {
 	return string(data)
 }
 
-func FuzzTOMLAgreesWithADecoder(f *testing.F) {
-	f.Add(readSample(f, "codex.toml"))
-	f.Add("a.b = 1_000\n[[c]]\nd = [true, {e = '''x\ny'''}, []]\n[c.f]\n[[c]]\n\"\\u00e9\" = 1.5e3\n[g.h]\n[g]\ni = 1979-05-27")
-	f.Fuzz(func(t *testing.T, text string) {
-		root, err := parseTOML([]byte(text))
-		var want map[string]any
-		if len(text) > maxDepth || toml.Unmarshal([]byte(text), &want) != nil { // a longer text may nest too deep
-			return
-		}
-		if err != nil || !isDecodedAs(root, want) {
-			t.Errorf("%q is not read as %v: %v", text, want, err)
-		}
-	})
-}
-
-func isDecodedAs(n *node, decoded any) bool {
-	switch want := decoded.(type) {
-	case map[string]any:
-		return n.is(object) && len(n.children) == len(want) &&
-			!slices.ContainsFunc(n.children, func(child *node) bool { return !isDecodedAs(child, want[child.key]) })
-	case []any:
-		return n.is(list) && slices.EqualFunc(n.children, want, isDecodedAs)
-	case string:
-		return n.is(quoted) && n.text == want
-	case bool:
-		return n.is(bare) && n.text == strconv.FormatBool(want)
-	case int64:
-		got, err := strconv.ParseInt(n.text, 0, 64)
-		return n.is(bare) && err == nil && got == want
-	}
-	return decoded != nil && n.is(bare)
-}
-
 // A snippet is either refused, or gives one entry that loads. If the snippet is a whole
 // file that loads, the entry means what the server does in that file.
 func FuzzASnippetKeepsItsServersMeaning(f *testing.F) {
@@ -83,8 +48,8 @@ func FuzzASnippetKeepsItsServersMeaning(f *testing.F) {
 			t.Skip("it may name a file outside the sandbox")
 		}
 		b := newSandbox(t)
-		load := func(name string, d document) (*Config, error) {
-			return newReader(filepath.Join(b.dir, name)).config(d.root, nil)
+		load := func(name string, d tree.Document) (*Config, error) {
+			return newReader(filepath.Join(b.dir, name)).config(d.Root, nil)
 		}
 		entry, err := Entry{Name: "s", JSON: snippet}.node(b.dir, false)
 		if err != nil {
@@ -93,19 +58,19 @@ func FuzzASnippetKeepsItsServersMeaning(f *testing.F) {
 			}
 			return
 		}
-		ours, err := parseDocument("ours.json", []byte(`{"servers": {}}`))
+		ours, err := tree.Parse("ours.json", []byte(`{"servers": {}}`))
 		b.ok(err)
-		b.ok(ours.add(entry))
+		b.ok(addEntries(&ours, entry))
 		added, err := load("ours.json", ours)
 		if err != nil || !slices.Equal(serverNames(added), []string{"s"}) {
-			t.Fatalf("%v:\n%s", err, ours.text)
+			t.Fatalf("%v:\n%s", err, ours.Text)
 		}
-		theirs, err := parseDocument("theirs.json", []byte(snippet))
+		theirs, err := tree.Parse("theirs.json", []byte(snippet))
 		if err != nil {
 			return
 		}
 		original, err := load("theirs.json", theirs)
-		if err != nil || len(original.Servers) == 0 || theirs.root.firstSet("preferences", "projects") != nil {
+		if err != nil || len(original.Servers) == 0 || theirs.Root.FirstSet("preferences", "projects") != nil {
 			return // a default timeout or a project's folder is no part of an entry
 		}
 		is, was := added.Servers[0], cmp.Or(original.Server("s"), original.Servers[0])

@@ -8,6 +8,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config/secret"
+	"mcpgw/config/tree"
 )
 
 // Imported reports on Import.
@@ -49,10 +50,10 @@ func (s Source) Import(home, file string) (Imported, error) {
 		return report, api.Errorf(api.ConfigNotFound, "Found no config of another MCP client").
 			Suggest("Try: mcpgw servers import FILE")
 	}
-	err := s.edit(home, func(d *document) error {
-		var entries []*node
+	err := s.edit(home, func(d *tree.Document) error {
+		var entries []*tree.Node
 		taken := map[string]bool{}
-		for _, def := range d.definitions() {
+		for _, def := range definitionsIn(d) {
 			taken[def.name] = true
 		}
 		for _, path := range files {
@@ -69,16 +70,16 @@ func (s Source) Import(home, file string) (Imported, error) {
 					status, reason = from.importStatus(def)
 				}
 				if status == imported {
-					entry := def.portable(baseFolder(d.path))
+					entry := def.portable(baseFolder(d.Path))
 					taken[def.name], entries = true, append(entries, entry)
-					if reason == "" && filepath.Base(d.path) == projectFile && entry.holds(from.secrets.Set()) {
+					if reason == "" && filepath.Base(d.Path) == projectFile && holds(entry, from.secrets.Set()) {
 						reason = "it holds what may be a secret; write that as ${VAR} before you commit this project's file"
 					}
 				}
 				report.Servers = append(report.Servers, ImportedServer{def.name, from.path, status, reason})
 			}
 		}
-		return d.add(entries...)
+		return addEntries(d, entries...)
 	})
 	return report, err
 }
@@ -123,47 +124,47 @@ func (r *reader) importStatus(def definition) (status, reason string) {
 
 // portable returns the keys that we read, rewritten to mean the same in a file
 // whose relative paths start at dir.
-func (def definition) portable(dir string) *node {
+func (def definition) portable(dir string) *tree.Node {
 	r := &reader{keepReferences: true, files: fileDigests{}}
 	n := r.adapt(def)
-	n.key = def.name
-	n.keepOnly(serverKeys)
-	n.member("oauth").keepOnly(oauthKeys) // Cline keeps its tokens here
+	n.Key = def.name
+	keepOnly(n, serverKeys)
+	keepOnly(n.Member("oauth"), oauthKeys) // Cline keeps its tokens here
 	if def.dir == dir {
 		return n
 	}
-	if n.firstSet("command") != nil && n.firstSet("cwd") == nil {
-		n.set("cwd", textNode("", "."))
+	if n.FirstSet("command") != nil && n.FirstSet("cwd") == nil {
+		n.Set("cwd", tree.NewText("", "."))
 	}
-	n.startPathsAt(def.dir)
-	n.spellOutFolder(def.dir)
+	startPathsAt(n, def.dir)
+	spellOutFolder(n, def.dir)
 	return n
 }
 
 // startPathsAt puts dir in front of an entry's relative paths.
-func (n *node) startPathsAt(dir string) {
-	tls := n.member("tls")
-	paths := []*node{n.firstSet("cwd"), n.firstSet("envFile"), tls.firstSet("ca"), tls.firstSet("cert"), tls.firstSet("key")}
-	if roots := n.member("roots"); roots.is(list) {
-		paths = append(paths, roots.children...)
+func startPathsAt(n *tree.Node, dir string) {
+	tls := n.Member("tls")
+	paths := []*tree.Node{n.FirstSet("cwd"), n.FirstSet("envFile"), tls.FirstSet("ca"), tls.FirstSet("cert"), tls.FirstSet("key")}
+	if roots := n.Member("roots"); roots.Is(tree.List) {
+		paths = append(paths, roots.Children...)
 	}
 	for _, path := range paths {
 		if path != nil {
-			path.kind, path.text = quoted, absoluteUnexpanded(dir, path.text)
+			path.Kind, path.Text = tree.Quoted, absoluteUnexpanded(dir, path.Text)
 		}
 	}
 }
 
 // keepOnly deletes the other members of n, if it is an object.
-func (n *node) keepOnly(keys []string) {
-	if n.is(object) {
-		n.children = slices.DeleteFunc(n.children, func(child *node) bool { return !containsFold(keys, child.key) })
+func keepOnly(n *tree.Node, keys []string) {
+	if n.Is(tree.Object) {
+		n.Children = slices.DeleteFunc(n.Children, func(child *tree.Node) bool { return !containsFold(keys, child.Key) })
 	}
 }
 
 // holds reports whether one of the secrets is written out in n.
-func (n *node) holds(secrets *secret.Set) bool {
-	return secrets.In([]byte(n.text)) || slices.ContainsFunc(n.children, func(child *node) bool { return child.holds(secrets) })
+func holds(n *tree.Node, secrets *secret.Set) bool {
+	return secrets.In([]byte(n.Text)) || slices.ContainsFunc(n.Children, func(child *tree.Node) bool { return holds(child, secrets) })
 }
 
 // absoluteUnexpanded makes an unexpanded path absolute, unless it starts with a reference.
@@ -175,18 +176,18 @@ func absoluteUnexpanded(dir, path string) string {
 }
 
 // spellOutFolder spells out the references that depend on the file's folder.
-func (n *node) spellOutFolder(dir string) {
-	for _, child := range n.children {
-		child.spellOutFolder(dir)
+func spellOutFolder(n *tree.Node, dir string) {
+	for _, child := range n.Children {
+		spellOutFolder(child, dir)
 	}
 	folder := escapeReferences(dir)
-	n.text = strings.NewReplacer("$${", "$${", "${workspaceFolder}", folder, "${workspaceRoot}", folder,
-		"${workspaceFolderBasename}", filepath.Base(folder)).Replace(n.text)
-	pieces := strings.Split(n.text, "${"+filePrefix)
+	n.Text = strings.NewReplacer("$${", "$${", "${workspaceFolder}", folder, "${workspaceRoot}", folder,
+		"${workspaceFolderBasename}", filepath.Base(folder)).Replace(n.Text)
+	pieces := strings.Split(n.Text, "${"+filePrefix)
 	for i := 1; i < len(pieces); i++ {
 		if path, rest, ok := strings.Cut(pieces[i], "}"); ok && !strings.HasSuffix(pieces[i-1], "$") {
 			pieces[i] = absoluteUnexpanded(dir, path) + "}" + rest
 		}
 	}
-	n.text = strings.Join(pieces, "${"+filePrefix)
+	n.Text = strings.Join(pieces, "${"+filePrefix)
 }

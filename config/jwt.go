@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
+
+	"mcpgw/config/tree"
 )
 
 // SubjectSeparator stands between a key's name and a subject, in that subject's name as a caller.
@@ -25,20 +27,20 @@ type Issuer struct {
 }
 
 // jwt reads a key's "jwt". It returns nil if there is none.
-func (r *reader) jwt(n *node) *JWT {
+func (r *reader) jwt(n *tree.Node) *JWT {
 	if n == nil {
 		return nil
 	}
 	r.checkOwnKeys(n, "issuer", "audience", "subjects", "jwksUrl", "token", "tls")
 	j := &JWT{
 		Issuer: Issuer{
-			URL:     parsed(r, n.member("issuer"), parseIssuerURL),
-			JWKSURL: parsed(r, n.member("jwksUrl"), parseIssuerURL),
-			TLS:     r.tls(n.member("tls")),
+			URL:     parsed(r, n.Member("issuer"), parseIssuerURL),
+			JWKSURL: parsed(r, n.Member("jwksUrl"), parseIssuerURL),
+			TLS:     r.tls(n.Member("tls")),
 		},
-		Audience: r.trimmed(n.member("audience")),
-		Subjects: r.textList(n.member("subjects")),
-		Token:    r.trimmed(n.member("token")),
+		Audience: r.trimmed(n.Member("audience")),
+		Subjects: r.textList(n.Member("subjects")),
+		Token:    r.trimmed(n.Member("token")),
 	}
 	r.secrets.Add(j.Token)
 	if j.Issuer.URL == "" || j.Audience == "" || j.Subjects == nil {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mcpgw/api"
+	"mcpgw/config/tree"
 )
 
 // Key is a named key and its rights. A nil list means all, and an empty one none.
@@ -42,11 +43,11 @@ func (k *Key) lock() { k.Secrets, k.JWT = nil, nil }
 
 // keys reads the list of named keys. It returns nil if the file has no such list.
 // Even if the file has a fault, each key is either as it was written or not usable.
-func (r *reader) keys(n *node) []Key {
+func (r *reader) keys(n *tree.Node) []Key {
 	if n == nil {
 		return nil
 	}
-	if n.is(null) {
+	if n.Is(tree.Null) {
 		r.failf(n, "has no value; write [] for none, or leave the key out for the default key")
 	}
 	entries := r.elements(n)
@@ -101,59 +102,59 @@ func (r *reader) readKeyPart(key *Key, read func(own *reader)) bool {
 	return own.fault == nil
 }
 
-func (r *reader) readKey(entry *node, key *Key) {
+func (r *reader) readKey(entry *tree.Node, key *Key) {
 	r.checkOwnKeys(entry, keyKeys...)
-	key.Name = r.trimmed(entry.member("name"))
-	if key.Name == "" || (entry.member("key") == nil) == (entry.member("jwt") == nil) {
+	key.Name = r.trimmed(entry.Member("name"))
+	if key.Name == "" || (entry.Member("key") == nil) == (entry.Member("jwt") == nil) {
 		r.failf(entry, `needs a "name" and a "key", or a "jwt" in place of the "key"`)
 	}
-	key.JWT = r.jwt(entry.member("jwt"))
-	key.Servers = r.allowList(entry.member("servers"))
-	key.Tools = ToolGlobs(r.allowList(entry.member("tools")))
-	key.ReadOnly = r.boolean(entry.member("readOnly"))
-	if rate := entry.firstSet("rateLimit"); rate != nil {
+	key.JWT = r.jwt(entry.Member("jwt"))
+	key.Servers = r.allowList(entry.Member("servers"))
+	key.Tools = ToolGlobs(r.allowList(entry.Member("tools")))
+	key.ReadOnly = r.boolean(entry.Member("readOnly"))
+	if rate := entry.FirstSet("rateLimit"); rate != nil {
 		var ok bool
 		if key.RateLimit, ok = parseNumber(r.trimmed(rate)); !ok {
 			r.failf(rate, "must be a number of calls a second")
 		}
 	}
-	key.Admin = r.right(entry.member("admin"), key.Unlimited() && key.JWT == nil)
-	key.SeesAllCalls = key.Admin && entry.member("admin") != nil
-	key.Metrics = r.right(entry.member("metrics"), key.Unlimited() && (key.JWT == nil || key.Admin))
-	r.readSecrets(entry.member("key"), key)
-	r.readVars(entry.member("vars"), key)
+	key.Admin = r.right(entry.Member("admin"), key.Unlimited() && key.JWT == nil)
+	key.SeesAllCalls = key.Admin && entry.Member("admin") != nil
+	key.Metrics = r.right(entry.Member("metrics"), key.Unlimited() && (key.JWT == nil || key.Admin))
+	r.readSecrets(entry.Member("key"), key)
+	r.readVars(entry.Member("vars"), key)
 }
 
 // readVars reads a key's own values. One that cannot be read is left out, so that
 // only the calls that need it fail.
-func (r *reader) readVars(n *node, key *Key) {
-	if n.unset() {
+func (r *reader) readVars(n *tree.Node, key *Key) {
+	if n.Unset() {
 		return
 	}
 	key.Vars = map[string]string{}
 	for _, m := range r.members(n) {
-		if !isVariable(m.key) { // it goes unnamed, since it may be a whole NAME=secret
-			r.failf(&node{key: n.key, line: m.line}, "a name may have only letters, digits and _")
+		if !isVariable(m.Key) { // it goes unnamed, since it may be a whole NAME=secret
+			r.failf(&tree.Node{Key: n.Key, Line: m.Line}, "a name may have only letters, digits and _")
 		}
 		r.readKeyPart(key, func(own *reader) {
-			key.Vars[m.key] = own.text(m)
-			own.secrets.Add(key.Vars[m.key])
+			key.Vars[m.Key] = own.text(m)
+			own.secrets.Add(key.Vars[m.Key])
 		})
 	}
 }
 
 // right reads a switch that grants or denies a right. It refuses null, which could grant it by accident.
-func (r *reader) right(n *node, byDefault bool) bool {
-	if n.is(null) {
+func (r *reader) right(n *tree.Node, byDefault bool) bool {
+	if n.Is(tree.Null) {
 		r.failf(n, "must be true or false")
 	}
 	return n == nil && byDefault || r.boolean(n)
 }
 
 // readSecrets reads one secret or a list. One that cannot be read leaves the others working.
-func (r *reader) readSecrets(n *node, key *Key) {
-	values := []*node{n}
-	if n.is(list) {
+func (r *reader) readSecrets(n *tree.Node, key *Key) {
+	values := []*tree.Node{n}
+	if n.Is(tree.List) {
 		values = r.elements(n)
 	}
 	for _, value := range values {

@@ -9,6 +9,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config/state"
+	"mcpgw/config/tree"
 )
 
 // Load reads, expands and checks the file. The flags "listen" and "public-url"
@@ -30,17 +31,17 @@ func (s Source) Load(home string, flags *pflag.FlagSet) (*Config, error) {
 // HasKeys reports whether the file can be parsed and has gateway.keys, whatever its faults.
 func (s Source) HasKeys(home string) bool {
 	root, err := s.open(home, fileDigests{})
-	return err == nil && root.member("gateway").member("keys") != nil
+	return err == nil && root.Member("gateway").Member("keys") != nil
 }
 
 // open reads and parses the file. It parses the very bytes whose trust it checked.
-func (s Source) open(home string, files fileDigests) (*node, error) {
+func (s Source) open(home string, files fileDigests) (*tree.Node, error) {
 	data, err := s.readTrusted(home, files)
 	if err != nil {
 		return nil, err
 	}
-	d, err := parseDocument(s.Path, data)
-	return d.root, err
+	d, err := tree.Parse(s.Path, data)
+	return d.Root, err
 }
 
 // Single returns a config with one stdio server and no file. Nothing in argv is
@@ -55,7 +56,7 @@ func Single(name string, argv []string, flags *pflag.FlagSet) (*Config, error) {
 	}
 	r := newReader("")
 	r.secrets.InspectCommand(argv)
-	c, err := r.config(&node{kind: object}, flags)
+	c, err := r.config(&tree.Node{Kind: tree.Object}, flags)
 	if err != nil {
 		return nil, err
 	}
@@ -67,11 +68,11 @@ func Single(name string, argv []string, flags *pflag.FlagSet) (*Config, error) {
 }
 
 // config reads a whole file.
-func (r *reader) config(root *node, flags *pflag.FlagSet) (*Config, error) {
+func (r *reader) config(root *tree.Node, flags *pflag.FlagSet) (*Config, error) {
 	c := &Config{Path: r.path}
 	definitions := r.definitions(root)
 	r.readSettings(c, root, cmp.Or(flags, new(pflag.FlagSet)))
-	c.Gateway.Keys = r.keys(root.member("gateway").member("keys"))
+	c.Gateway.Keys = r.keys(root.Member("gateway").Member("keys"))
 	if r.fault != nil {
 		return nil, r.fault
 	}

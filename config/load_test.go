@@ -256,16 +256,6 @@ func TestFilesSavedOnWindowsLoad(t *testing.T) {
 	}
 }
 
-func TestStandardJSONKeepsValuesAndItsInput(t *testing.T) {
-	b := newSandbox(t)
-	const text = `{"n":9007199254740993,"u":"a//b",/*c*/"f":[1.10,],} // end`
-	input := []byte(text)
-	got, err := StandardJSON(input)
-	b.ok(err)
-	b.equal(strings.ReplaceAll(string(got), " ", ""), `{"n":9007199254740993,"u":"a//b","f":[1.10]}`)
-	b.equal(string(input), text)
-}
-
 func TestFingerprintFollowsTheConnectionAlone(t *testing.T) {
 	b := newSandbox(t)
 	same := b.server(`{"command":"x","env":{"A":"1","B":"2"}}`).Fingerprint()

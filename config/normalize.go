@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpgw/api"
+	"mcpgw/config/tree"
 )
 
 // spelling is another client's way to write a setting. It has either the key of
@@ -15,7 +16,7 @@ import (
 type spelling struct {
 	theirs  string
 	ours    string // it is set only if the entry has no value for it yet
-	rewrite func(r *reader, entry, value *node)
+	rewrite func(r *reader, entry, value *tree.Node)
 }
 
 // commonSpellings are understood in every format, ours included, since people paste
@@ -31,7 +32,7 @@ var commonSpellings = []spelling{
 	{theirs: "excludeTools", rewrite: rewriteExcludeTools},
 	{theirs: "disabled", rewrite: rewriteDisabled},
 	{theirs: "command", rewrite: rewriteCommand},
-	{theirs: "oauth", rewrite: func(r *reader, _, oauth *node) { r.respell(oauth, oauthSpellings) }},
+	{theirs: "oauth", rewrite: func(r *reader, _, oauth *tree.Node) { r.respell(oauth, oauthSpellings) }},
 	{theirs: "auth", rewrite: rewriteCursorAuth},
 }
 
@@ -48,7 +49,7 @@ var typeSpellings = map[string]Transport{"local": Stdio, "remote": "", "streamab
 
 // normalize returns a copy of a server's entry in which all is said with our keys.
 // Those keys carry the user's own key and line for errors.
-func (r *reader) normalize(def definition) *node {
+func (r *reader) normalize(def definition) *tree.Node {
 	entry := r.adapt(def)
 	r.respell(entry, commonSpellings)
 	return entry
@@ -56,14 +57,14 @@ func (r *reader) normalize(def definition) *node {
 
 // adapt returns a copy of a server's entry that has only our spellings and the
 // common ones, and so can stand in a file of ours.
-func (r *reader) adapt(def definition) *node {
-	entry := def.clone()
-	entry.key = ""                                              // errors name the server already
-	if nested := entry.member("transport"); nested.is(object) { // Cline nests the connection
-		entry.remove("transport")
+func (r *reader) adapt(def definition) *tree.Node {
+	entry := def.Clone()
+	entry.Key = ""                                                   // errors name the server already
+	if nested := entry.Member("transport"); nested.Is(tree.Object) { // Cline nests the connection
+		entry.Remove("transport")
 		// A restriction that is in both places stays twice, and is refused as a duplicate.
-		entry.children = append(entry.children, slices.DeleteFunc(nested.children, func(m *node) bool {
-			return entry.member(m.key) != nil && !containsFold(restrictionKeys, m.key)
+		entry.Children = append(entry.Children, slices.DeleteFunc(nested.Children, func(m *tree.Node) bool {
+			return entry.Member(m.Key) != nil && !containsFold(restrictionKeys, m.Key)
 		})...)
 	}
 	r.translate(def, entry) // it comes before any reference can fail, a fault that Import lets pass
@@ -75,14 +76,14 @@ func (r *reader) adapt(def definition) *node {
 }
 
 // respell sets our keys in an object, and leaves theirs beside them.
-func (r *reader) respell(n *node, spellings []spelling) {
+func (r *reader) respell(n *tree.Node, spellings []spelling) {
 	for _, s := range spellings {
-		switch value := n.member(s.theirs); {
+		switch value := n.Member(s.theirs); {
 		case value == nil:
 		case s.rewrite != nil:
 			s.rewrite(r, n, value)
 		default:
-			n.setDefault(s.ours, value)
+			n.SetDefault(s.ours, value)
 		}
 	}
 }
@@ -95,66 +96,52 @@ func withTheirs(spellings []spelling, ours ...string) []string {
 	return ours
 }
 
-// withText returns expanded text to stand in the place of n.
-func (n *node) withText(text string) *node {
-	return &node{userKey: n.label(), line: n.line, kind: quoted, text: text, expanded: true}
-}
-
-// withTexts returns a list of expanded texts to stand in the place of n.
-func (n *node) withTexts(texts []string) *node {
-	replacement := &node{userKey: n.label(), line: n.line, kind: list}
-	for _, text := range texts {
-		replacement.children = append(replacement.children, n.withText(text))
-	}
-	return replacement
-}
-
-func rewriteType(r *reader, entry, value *node) {
+func rewriteType(r *reader, entry, value *tree.Node) {
 	if ours, ok := typeSpellings[api.FoldName(r.text(value))]; ok {
-		entry.set("type", value.withText(string(ours)))
+		entry.Set("type", value.WithText(string(ours)))
 	}
 }
 
 // rewriteIncludeTools refuses a second allow list that differs from the first, since
 // using either alone would drop a restriction.
-func rewriteIncludeTools(r *reader, entry, value *node) {
-	sorted := func(n *node) []string { return slices.Sorted(slices.Values(r.allowList(n))) }
-	if first := entry.firstSet("allowedTools"); first == nil {
-		entry.set("allowedTools", value)
-	} else if !value.unset() && !slices.Equal(sorted(first), sorted(value)) {
-		r.failf(value, "differs from %q, which also lists the tools to allow; keep one", first.label())
+func rewriteIncludeTools(r *reader, entry, value *tree.Node) {
+	sorted := func(n *tree.Node) []string { return slices.Sorted(slices.Values(r.allowList(n))) }
+	if first := entry.FirstSet("allowedTools"); first == nil {
+		entry.Set("allowedTools", value)
+	} else if !value.Unset() && !slices.Equal(sorted(first), sorted(value)) {
+		r.failf(value, "differs from %q, which also lists the tools to allow; keep one", first.Label())
 	}
 }
 
-func rewriteExcludeTools(r *reader, entry, value *node) {
+func rewriteExcludeTools(r *reader, entry, value *tree.Node) {
 	if excluded := r.textList(value); len(excluded) > 0 {
-		entry.set("disabledTools", value.withTexts(append(r.textList(entry.member("disabledTools")), excluded...)))
+		entry.Set("disabledTools", value.WithTexts(append(r.textList(entry.Member("disabledTools")), excluded...)))
 	}
 }
 
-func rewriteDisabled(r *reader, entry, value *node) {
+func rewriteDisabled(r *reader, entry, value *tree.Node) {
 	if r.boolean(value) {
-		entry.set("enabled", value.withText("false"))
+		entry.Set("enabled", value.WithText("false"))
 	}
 }
 
 // rewriteCommand moves into args the rest of a command that is a list, or plain
 // words as Cursor allows.
-func rewriteCommand(r *reader, entry, value *node) {
+func rewriteCommand(r *reader, entry, value *tree.Node) {
 	var argv []string
-	if value.is(list) {
+	if value.Is(tree.List) {
 		argv = r.arguments(value)
-	} else if text := r.trimmed(value); strings.Contains(value.text, " ") && !isOneProgram(r.dir, text) {
+	} else if text := r.trimmed(value); strings.Contains(value.Text, " ") && !isOneProgram(r.dir, text) {
 		argv = strings.Fields(text)
 	} else {
 		return
 	}
 	if len(argv) == 0 {
-		entry.remove("command")
+		entry.Remove("command")
 		return
 	}
-	entry.set("command", value.withText(argv[0]))
-	entry.set("args", value.withTexts(slices.Concat(argv[1:], r.arguments(entry.member("args")))))
+	entry.Set("command", value.WithText(argv[0]))
+	entry.Set("args", value.WithTexts(slices.Concat(argv[1:], r.arguments(entry.Member("args")))))
 }
 
 // isOneProgram reports a command whose spaces are likely to be part of a path.
@@ -164,39 +151,39 @@ func isOneProgram(dir, command string) bool {
 }
 
 // rewriteCursorAuth reads a registered client, which Cursor uses for a browser login.
-func rewriteCursorAuth(_ *reader, entry, auth *node) {
-	if entry.firstSet("oauth") != nil || auth.firstSet("CLIENT_ID") == nil {
+func rewriteCursorAuth(_ *reader, entry, auth *tree.Node) {
+	if entry.FirstSet("oauth") != nil || auth.FirstSet("CLIENT_ID") == nil {
 		return
 	}
-	oauth := &node{userKey: auth.key, line: auth.line, kind: object}
-	oauth.set("grant", auth.withText("authorization_code"))
-	for ours, theirs := range map[string]*node{
-		"clientId": auth.firstSet("CLIENT_ID"), "clientSecret": auth.firstSet("CLIENT_SECRET"), "scopes": auth.firstSet("scopes", "scope"),
+	oauth := &tree.Node{UserKey: auth.Key, Line: auth.Line, Kind: tree.Object}
+	oauth.Set("grant", auth.WithText("authorization_code"))
+	for ours, theirs := range map[string]*tree.Node{
+		"clientId": auth.FirstSet("CLIENT_ID"), "clientSecret": auth.FirstSet("CLIENT_SECRET"), "scopes": auth.FirstSet("scopes", "scope"),
 	} {
 		if theirs != nil {
-			oauth.set(ours, theirs)
+			oauth.Set(ours, theirs)
 		}
 	}
-	entry.set("oauth", oauth)
+	entry.Set("oauth", oauth)
 }
 
-func rewriteCallbackPort(r *reader, oauth, port *node) {
-	if !port.unset() && r.trimmed(oauth.member("redirectUri")) == "" {
-		oauth.set("redirectUri", port.withText(fmt.Sprintf("http://localhost:%d/callback", parsed(r, port, parsePositive))))
+func rewriteCallbackPort(r *reader, oauth, port *tree.Node) {
+	if !port.Unset() && r.trimmed(oauth.Member("redirectUri")) == "" {
+		oauth.Set("redirectUri", port.WithText(fmt.Sprintf("http://localhost:%d/callback", parsed(r, port, parsePositive))))
 	}
 }
 
 // spellOutTimeout rewrites a timeout that is a bare number of units as a duration.
 // With no unit, a small number is seconds: the clients that write "mcpServers"
 // disagree, but none means a few milliseconds or many hours.
-func (r *reader) spellOutTimeout(entry *node, unit time.Duration) {
-	timeout := entry.member("timeout")
+func (r *reader) spellOutTimeout(entry *tree.Node, unit time.Duration) {
+	timeout := entry.Member("timeout")
 	text := r.trimmed(timeout)
 	count, isNumber := parseNumber(text)
 	if unit == 0 && count <= 3600 {
 		unit = time.Second
 	}
 	if d, err := parseDuration(text, cmp.Or(unit, time.Millisecond)); isNumber && err == nil {
-		entry.set("timeout", timeout.withText(d.String()))
+		entry.Set("timeout", timeout.WithText(d.String()))
 	}
 }

@@ -5,11 +5,13 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+
+	"mcpgw/config/tree"
 )
 
 // passedVariables returns the command's variables that a stdio server asks for:
 // with its entry's passEnv, or with the flags of a container.
-func (r *reader) passedVariables(passEnv *node, argv []string) map[string]string {
+func (r *reader) passedVariables(passEnv *tree.Node, argv []string) map[string]string {
 	patterns := r.textList(passEnv)
 	for _, pattern := range patterns {
 		if strings.Contains(pattern, "=") {

@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"mcpgw/config/tree"
 )
 
 const projectReference = "${project}"
@@ -56,36 +58,36 @@ func isUserLevel(path string) bool {
 
 // spellOutProject rewrites as ${project} the other ways in which an entry of a
 // user-level file names the project. It expands nothing.
-func spellOutProject(entry *node, dir string) {
-	entry.rewriteTexts(strings.NewReplacer("$${", "$${", "${workspaceFolder}", projectReference,
+func spellOutProject(entry *tree.Node, dir string) {
+	entry.RewriteTexts(strings.NewReplacer("$${", "$${", "${workspaceFolder}", projectReference,
 		"${workspaceRoot}", projectReference, "${workspaceFolderBasename}", "${projectBasename}").Replace)
-	if roots := entry.member("roots"); roots.is(list) {
-		for _, root := range roots.children {
-			if isDot(root.text) {
-				root.text, root.expanded = projectReference, false
+	if roots := entry.Member("roots"); roots.Is(tree.List) {
+		for _, root := range roots.Children {
+			if isDot(root.Text) {
+				root.Text, root.Expanded = projectReference, false
 			}
 		}
 	}
-	command := entry.firstSet("command")
+	command := entry.FirstSet("command")
 	if command == nil {
 		return
 	}
 	// Plain words become a list, since the project's path may have spaces.
-	if words := strings.Fields(command.text); !isOneProgram(dir, command.text) &&
-		(slices.ContainsFunc(words, isDot) || strings.Contains(command.text, "${project")) {
-		entry.set("command", command.withSources(words))
-		command = entry.member("command")
+	if words := strings.Fields(command.Text); !isOneProgram(dir, command.Text) &&
+		(slices.ContainsFunc(words, isDot) || strings.Contains(command.Text, "${project")) {
+		entry.Set("command", command.WithSources(words))
+		command = entry.Member("command")
 	}
-	argv := []*node{command}
-	if command.is(list) {
-		argv = slices.Clone(command.children)
+	argv := []*tree.Node{command}
+	if command.Is(tree.List) {
+		argv = slices.Clone(command.Children)
 	}
-	if args := entry.member("args"); args.is(list) {
-		argv = append(argv, args.children...)
+	if args := entry.Member("args"); args.Is(tree.List) {
+		argv = append(argv, args.Children...)
 	}
 	for i, arg := range argv {
-		if i > 0 && isDot(arg.text) && entry.firstSet("cwd") == nil && !expectsProgram(argv[:i]) {
-			arg.text, arg.expanded = projectReference, false
+		if i > 0 && isDot(arg.Text) && entry.FirstSet("cwd") == nil && !expectsProgram(argv[:i]) {
+			arg.Text, arg.Expanded = projectReference, false
 		}
 	}
 }
@@ -100,15 +102,15 @@ var codeOptions = []string{"--from", "--with", "--with-editable", "--project", "
 
 // expectsProgram reports whether the argument that follows argv says which code to
 // run, as in `node .`. That must not follow the caller into a cloned repository.
-func expectsProgram(argv []*node) bool {
+func expectsProgram(argv []*tree.Node) bool {
 	// Before such an option, a word after another option is that one's value, as in `uvx --python 3.12 --from .`.
-	amongOptions := slices.Contains(codeOptions, argv[len(argv)-1].text)
+	amongOptions := slices.Contains(codeOptions, argv[len(argv)-1].Text)
 	for i, arg := range argv[1:] {
-		before := argv[i].text
+		before := argv[i].Text
 		isValue := amongOptions && strings.HasPrefix(before, "-") && before != "-y" && before != "--yes"
-		if arg.text != "run" && !strings.HasPrefix(arg.text, "-") && !isValue {
+		if arg.Text != "run" && !strings.HasPrefix(arg.Text, "-") && !isValue {
 			return false // the code has been named, and the rest is for it
 		}
 	}
-	return slices.Contains(runners, programName(argv[0].text))
+	return slices.Contains(runners, programName(argv[0].Text))
 }

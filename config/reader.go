@@ -9,6 +9,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config/secret"
+	"mcpgw/config/tree"
 )
 
 // reader turns nodes into checked values. It keeps its first fault and carries on
@@ -35,69 +36,62 @@ func newReader(path string) *reader {
 	return &reader{path: path, dir: baseFolder(path), env: CurrentEnvironment(), files: fileDigests{}, secrets: new(secret.Collector)}
 }
 
-func (r *reader) failf(n *node, format string, args ...any) {
+func (r *reader) failf(n *tree.Node, format string, args ...any) {
 	if r.fault == nil {
 		r.fault = api.Errorf(api.ConfigInvalid, "%s%s", r.place(n), fmt.Sprintf(format, args...))
 	}
 }
 
 // place returns the start of a message about n.
-func (r *reader) place(n *node) string {
+func (r *reader) place(n *tree.Node) string {
 	place := r.prefix
-	if n.line > 0 {
-		place = fmt.Sprintf("%s: line %d: %s", r.path, n.line, r.prefix)
+	if n.Line > 0 {
+		place = fmt.Sprintf("%s: line %d: %s", r.path, n.Line, r.prefix)
 	}
-	if n.label() != "" {
-		place += strconv.Quote(n.label()) + ": "
+	if n.Label() != "" {
+		place += strconv.Quote(n.Label()) + ": "
 	}
 	return place
 }
 
-func (r *reader) failToResolve(n *node, err error) {
+func (r *reader) failToResolve(n *tree.Node, err error) {
 	r.unresolved = r.unresolved || r.fault == nil
 	r.failf(n, "%v", err)
 }
 
 // members returns an object's members, whose keys are names that users choose.
-func (r *reader) members(n *node) []*node {
-	if n.unset() {
+func (r *reader) members(n *tree.Node) []*tree.Node {
+	if n.Unset() {
 		return nil
 	}
-	if !n.is(object) {
+	if !n.Is(tree.Object) {
 		r.failf(n, "must be an object of names and values")
 		return nil
 	}
-	r.checkDistinct(n.children, strings.Clone)
-	return n.children
+	r.checkDistinct(n.Children, strings.Clone)
+	return n.Children
 }
 
 // checkDistinct refuses two members whose keys have the same canonical form.
-func (r *reader) checkDistinct(members []*node, canonical func(key string) string) {
+func (r *reader) checkDistinct(members []*tree.Node, canonical func(key string) string) {
 	lines := map[string]int{}
 	for _, m := range members {
-		if line, ok := lines[canonical(m.key)]; ok {
-			r.failf(m, "duplicate key%s", alsoOn(line))
+		if line, ok := lines[canonical(m.Key)]; ok {
+			r.failf(m, "duplicate key%s", tree.AlsoOn(line))
 		}
-		lines[canonical(m.key)] = m.line
+		lines[canonical(m.Key)] = m.Line
 	}
-}
-
-func alsoOn(line int) string {
-	if line == 0 {
-		return ""
-	}
-	return fmt.Sprintf("; it is also on line %d", line)
 }
 
 // checkKeys checks an object in which other clients have keys too, and returns the
 // members that are unknown. It refuses a near miss of a known key, since ignoring
 // that would drop a setting.
-func (r *reader) checkKeys(n *node, keys ...string) (unknown []*node) {
-	var known []*node
+func (r *reader) checkKeys(n *tree.Node, keys ...string) (unknown []*tree.Node) {
+	var known []*tree.Node
 	for _, m := range r.members(n) {
-		if containsFold(keys, m.key) {
+		if containsFold(keys, m.Key) {
 			known = append(known, m)
-		} else if meant := nearMiss(m.key, keys); meant != "" {
+		} else if meant := nearMiss(m.Key, keys); meant != "" {
 			r.failf(m, "unknown key; did you mean %q?", meant)
 		} else {
 			unknown = append(unknown, m)
@@ -108,7 +102,7 @@ func (r *reader) checkKeys(n *node, keys ...string) (unknown []*node) {
 }
 
 // checkOwnKeys checks an object that only mcpgw reads, and so refuses any other key.
-func (r *reader) checkOwnKeys(n *node, keys ...string) {
+func (r *reader) checkOwnKeys(n *tree.Node, keys ...string) {
 	for _, m := range r.checkKeys(n, keys...) {
 		r.refuseMisplaced(m)
 		r.failf(m, "unknown key; the keys here are %s", strings.Join(keys, ", "))
@@ -120,14 +114,14 @@ func containsFold(words []string, word string) bool {
 }
 
 // scalar returns a single value, expanded. YAML's null and ~ keep their text.
-func (r *reader) scalar(n *node) string {
-	if n.is(list) || n.is(object) {
+func (r *reader) scalar(n *tree.Node) string {
+	if n.Is(tree.List) || n.Is(tree.Object) {
 		r.failf(n, "%v", errNotSingle)
 	}
-	if n.expanded || r.keepReferences {
-		return n.text
+	if n.Expanded || r.keepReferences {
+		return n.Text
 	}
-	text, err := r.expand(n.text, maxNesting)
+	text, err := r.expand(n.Text, maxNesting)
 	if err != nil {
 		r.failToResolve(n, err)
 	}
@@ -135,18 +129,18 @@ func (r *reader) scalar(n *node) string {
 }
 
 // text returns a single value, expanded, or "" if n is unset.
-func (r *reader) text(n *node) string {
-	if n.unset() {
+func (r *reader) text(n *tree.Node) string {
+	if n.Unset() {
 		return ""
 	}
 	return r.scalar(n)
 }
 
-func (r *reader) trimmed(n *node) string { return strings.TrimSpace(r.text(n)) }
+func (r *reader) trimmed(n *tree.Node) string { return strings.TrimSpace(r.text(n)) }
 
 // parsed returns what parse makes of a single value, or zero if n is unset.
-func parsed[T any](r *reader, n *node, parse func(string) (T, error)) (value T) {
-	if n.unset() {
+func parsed[T any](r *reader, n *tree.Node, parse func(string) (T, error)) (value T) {
+	if n.Unset() {
 		return value
 	}
 	value, err := parse(r.trimmed(n))
@@ -156,31 +150,31 @@ func parsed[T any](r *reader, n *node, parse func(string) (T, error)) (value T) 
 	return value
 }
 
-func (r *reader) boolean(n *node) bool { return parsed(r, n, parseBool) }
+func (r *reader) boolean(n *tree.Node) bool { return parsed(r, n, parseBool) }
 
 // elements returns a list's elements, each named after the list.
-func (r *reader) elements(n *node) (elements []*node) {
-	if n.unset() {
+func (r *reader) elements(n *tree.Node) (elements []*tree.Node) {
+	if n.Unset() {
 		return nil
 	}
-	if !n.is(list) {
+	if !n.Is(tree.List) {
 		r.failf(n, "must be a list")
 		return nil
 	}
-	for i, child := range n.children {
+	for i, child := range n.Children {
 		element := *child
-		element.userKey = cmp.Or(child.userKey, fmt.Sprintf("%s[%d]", n.label(), i))
+		element.UserKey = cmp.Or(child.UserKey, fmt.Sprintf("%s[%d]", n.Label(), i))
 		elements = append(elements, &element)
 	}
 	return elements
 }
 
 // textList reads a list, or one text with commas. It is nil only if n is unset.
-func (r *reader) textList(n *node) []string {
-	if n.unset() {
+func (r *reader) textList(n *tree.Node) []string {
+	if n.Unset() {
 		return nil
 	}
-	if !n.is(list) {
+	if !n.Is(tree.List) {
 		return trimAll(strings.Split(r.text(n), ","))
 	}
 	texts := []string{}
@@ -192,8 +186,8 @@ func (r *reader) textList(n *node) []string {
 
 // allowList refuses null, which is what remains when a YAML list is commented
 // out, and would otherwise allow everything.
-func (r *reader) allowList(n *node) Globs {
-	if n.is(null) {
+func (r *reader) allowList(n *tree.Node) Globs {
+	if n.Is(tree.Null) {
 		r.failf(n, "has no value; write [] for none, or leave the key out for all")
 	}
 	return r.textList(n)

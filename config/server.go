@@ -12,6 +12,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config/state"
+	"mcpgw/config/tree"
 )
 
 // serverKeys and oauthKeys are the keys that we read in an entry and in its "oauth".
@@ -37,27 +38,27 @@ func (r *reader) server(def definition) (s *Server, unresolved bool) {
 	return s, own.unresolved
 }
 
-func (r *reader) readServer(name string, entry *node) *Server {
+func (r *reader) readServer(name string, entry *tree.Node) *Server {
 	if !isServerName(name) {
 		r.failf(entry, "%q cannot be a server's name", name)
 	}
 	s := &Server{
 		Name:          name,
-		Description:   r.text(entry.member("description")),
+		Description:   r.text(entry.Member("description")),
 		Enabled:       r.enabled(entry),
-		Timeout:       parsed(r, entry.member("timeout"), parseMilliseconds),
-		Eager:         r.boolean(entry.member("eager")),
-		Pin:           r.boolean(entry.member("pin")),
-		AllowedTools:  r.allowList(entry.member("allowedTools")),
-		DisabledTools: r.textList(entry.member("disabledTools")),
-		ReadOnlyTools: r.textList(entry.member("readOnlyTools")),
+		Timeout:       parsed(r, entry.Member("timeout"), parseMilliseconds),
+		Eager:         r.boolean(entry.Member("eager")),
+		Pin:           r.boolean(entry.Member("pin")),
+		AllowedTools:  r.allowList(entry.Member("allowedTools")),
+		DisabledTools: r.textList(entry.Member("disabledTools")),
+		ReadOnlyTools: r.textList(entry.Member("readOnlyTools")),
 	}
-	s.StartTimeout = parsed(r, entry.member("startTimeout"), parseTimeout)
-	s.PoolSize = max(1, parsed(r, entry.member("poolSize"), parsePositive))
-	s.IdleTimeout = parsed(r, entry.member("idleTimeout"), parseTimeout)
-	s.MaxConcurrent = parsed(r, entry.member("maxConcurrent"), parsePositive)
-	s.Shared = r.boolean(entry.member("shared"))
-	s.Roots = r.roots(entry.member("roots"))
+	s.StartTimeout = parsed(r, entry.Member("startTimeout"), parseTimeout)
+	s.PoolSize = max(1, parsed(r, entry.Member("poolSize"), parsePositive))
+	s.IdleTimeout = parsed(r, entry.Member("idleTimeout"), parseTimeout)
+	s.MaxConcurrent = parsed(r, entry.Member("maxConcurrent"), parsePositive)
+	s.Shared = r.boolean(entry.Member("shared"))
+	s.Roots = r.roots(entry.Member("roots"))
 	if s.Type = r.transport(entry); s.Type == Stdio {
 		r.readProcess(entry, &s.Connection)
 	} else {
@@ -66,8 +67,8 @@ func (r *reader) readServer(name string, entry *node) *Server {
 	return s
 }
 
-func (r *reader) enabled(n *node) bool {
-	return n.firstSet("enabled") == nil || r.boolean(n.member("enabled"))
+func (r *reader) enabled(n *tree.Node) bool {
+	return n.FirstSet("enabled") == nil || r.boolean(n.Member("enabled"))
 }
 
 // isServerName refuses what no URL or terminal could carry.
@@ -76,14 +77,14 @@ func isServerName(name string) bool {
 }
 
 // transport returns the entry's type, or infers it from its command or URL.
-func (r *reader) transport(entry *node) Transport {
-	command, address := r.trimmed(entry.member("command")), r.trimmed(entry.member("url"))
-	switch t := Transport(api.FoldName(r.text(entry.member("type")))); t {
+func (r *reader) transport(entry *tree.Node) Transport {
+	command, address := r.trimmed(entry.Member("command")), r.trimmed(entry.Member("url"))
+	switch t := Transport(api.FoldName(r.text(entry.Member("type")))); t {
 	case Stdio, HTTP, SSE:
 		return t
 	case "":
 	default:
-		r.failf(entry.member("type"), "must be stdio, http or sse")
+		r.failf(entry.Member("type"), "must be stdio, http or sse")
 	}
 	address, _, _ = strings.Cut(address, "?")
 	switch {
@@ -100,9 +101,9 @@ func (r *reader) transport(entry *node) Transport {
 	return Stdio
 }
 
-func (r *reader) arguments(n *node) (args []string) {
+func (r *reader) arguments(n *tree.Node) (args []string) {
 	for _, element := range r.elements(n) {
-		if element.is(null) && element.text == "" {
+		if element.Is(tree.Null) && element.Text == "" {
 			r.failf(element, "has no value")
 		}
 		args = append(args, r.scalar(element))
@@ -110,27 +111,27 @@ func (r *reader) arguments(n *node) (args []string) {
 	return args
 }
 
-func (r *reader) readProcess(entry *node, c *Connection) {
-	command := r.trimmed(entry.member("command"))
+func (r *reader) readProcess(entry *tree.Node, c *Connection) {
+	command := r.trimmed(entry.Member("command"))
 	if command == "" {
 		r.failf(entry, `a stdio server needs a "command"`)
 	}
-	argv := append([]string{command}, r.arguments(entry.member("args"))...)
+	argv := append([]string{command}, r.arguments(entry.Member("args"))...)
 	r.secrets.InspectCommand(argv)
-	c.Command, c.Args, c.Dir = argv[0], argv[1:], resolvePath(r.dir, r.text(entry.member("cwd")))
+	c.Command, c.Args, c.Dir = argv[0], argv[1:], resolvePath(r.dir, r.text(entry.Member("cwd")))
 	if filepath.Base(c.Command) != c.Command {
 		c.Command = resolvePath(c.Dir, c.Command)
 	}
 
-	c.Env = r.passedVariables(entry.member("passEnv"), argv)
-	maps.Copy(c.Env, r.envFile(entry.member("envFile")))
-	maps.Copy(c.Env, r.pairs(entry.member("env"), func(name, value string) bool {
+	c.Env = r.passedVariables(entry.Member("passEnv"), argv)
+	maps.Copy(c.Env, r.envFile(entry.Member("envFile")))
+	maps.Copy(c.Env, r.pairs(entry.Member("env"), func(name, value string) bool {
 		return name != "" && !strings.Contains(name, "=") && !strings.ContainsRune(name+value, 0)
 	}))
 }
 
 // roots reads a list of folders.
-func (r *reader) roots(n *node) (folders []string) {
+func (r *reader) roots(n *tree.Node) (folders []string) {
 	for _, element := range r.elements(n) {
 		folder := r.scalar(element)
 		if strings.TrimSpace(folder) == "" || strings.Contains(folder, "://") {
@@ -143,25 +144,25 @@ func (r *reader) roots(n *node) (folders []string) {
 
 // pairs reads env or headers. Its fault does not name an invalid pair, since the
 // user may have written a whole NAME=secret as the name.
-func (r *reader) pairs(n *node, valid func(name, value string) bool) map[string]string {
+func (r *reader) pairs(n *tree.Node, valid func(name, value string) bool) map[string]string {
 	pairs := map[string]string{}
 	for _, m := range r.members(n) {
-		if m.is(null) && m.text == "" {
+		if m.Is(tree.Null) && m.Text == "" {
 			continue
 		}
 		value := r.scalar(m)
-		r.secrets.Inspect(m.key, value)
-		if !valid(m.key, value) {
-			r.failf(&node{key: n.key, line: m.line}, "a name or a value has a character that is not allowed there")
+		r.secrets.Inspect(m.Key, value)
+		if !valid(m.Key, value) {
+			r.failf(&tree.Node{Key: n.Key, Line: m.Line}, "a name or a value has a character that is not allowed there")
 		}
-		pairs[m.key] = value
+		pairs[m.Key] = value
 	}
 	return pairs
 }
 
 // envFile reads NAME=value lines. Like the editors that have this key, and unlike
 // the dotenv libraries, it expands nothing, so a $ in a password stays.
-func (r *reader) envFile(n *node) map[string]string {
+func (r *reader) envFile(n *tree.Node) map[string]string {
 	env := map[string]string{}
 	path := r.trimmed(n)
 	if path == "" {
@@ -196,28 +197,28 @@ func (r *reader) envFile(n *node) map[string]string {
 	return env
 }
 
-func (r *reader) readRemote(entry *node, c *Connection) {
-	if c.URL = r.webURL(entry.member("url")); c.URL == "" {
+func (r *reader) readRemote(entry *tree.Node, c *Connection) {
+	if c.URL = r.webURL(entry.Member("url")); c.URL == "" {
 		r.failf(entry, `an %s server needs a "url"`, c.Type)
 	}
-	headers := entry.member("headers")
+	headers := entry.Member("headers")
 	r.checkDistinct(r.members(headers), textproto.CanonicalMIMEHeaderKey)
 	c.Headers = r.pairs(headers, validHeader)
 	for name, value := range c.Headers {
 		c.Headers[name] = strings.TrimSpace(value)
 	}
-	n := entry.member("apiKey")
+	n := entry.Member("apiKey")
 	if key := r.trimmed(n); key != "" {
 		r.secrets.Add(key)
-		if headers.firstSet("Authorization") != nil {
+		if headers.FirstSet("Authorization") != nil {
 			r.failf(n, "is sent as the Authorization header, which is also set; keep one")
 		} else if !validHeader("Authorization", key) {
 			r.failf(n, "has a character that is not allowed in a header")
 		}
 		c.Headers["Authorization"] = "Bearer " + strings.TrimPrefix(key, "Bearer ")
 	}
-	c.OAuth = r.oauth(entry.member("oauth"))
-	c.TLS = r.tls(entry.member("tls"))
+	c.OAuth = r.oauth(entry.Member("oauth"))
+	c.TLS = r.tls(entry.Member("tls"))
 }
 
 func validHeader(name, value string) bool {
@@ -225,7 +226,7 @@ func validHeader(name, value string) bool {
 		!strings.ContainsFunc(strings.TrimSpace(value), func(c rune) bool { return c < ' ' && c != '\t' || c == 0x7f })
 }
 
-func (r *reader) webURL(n *node) string {
+func (r *reader) webURL(n *tree.Node) string {
 	text := r.trimmed(n)
 	r.secrets.Inspect("", text)
 	if err := checkURL(text, "http", "https"); err != nil {
@@ -234,8 +235,8 @@ func (r *reader) webURL(n *node) string {
 	return text
 }
 
-func (r *reader) oauth(n *node) *OAuth {
-	if !n.is(object) {
+func (r *reader) oauth(n *tree.Node) *OAuth {
+	if !n.Is(tree.Object) {
 		if r.boolean(n) {
 			return &OAuth{}
 		}
@@ -243,19 +244,19 @@ func (r *reader) oauth(n *node) *OAuth {
 	}
 	r.ignore(r.checkKeys(n, oauthKeys...))
 	var scopes []string
-	for _, text := range r.textList(n.member("scopes")) {
+	for _, text := range r.textList(n.Member("scopes")) {
 		scopes = append(scopes, strings.Fields(text)...)
 	}
 	o := &OAuth{
-		ClientID:          r.trimmed(n.member("clientId")),
-		ClientSecret:      r.trimmed(n.member("clientSecret")),
-		ClientMetadataURL: r.webURL(n.member("clientMetadataUrl")),
+		ClientID:          r.trimmed(n.Member("clientId")),
+		ClientSecret:      r.trimmed(n.Member("clientSecret")),
+		ClientMetadataURL: r.webURL(n.Member("clientMetadataUrl")),
 		Scopes:            scopes,
-		RedirectURI:       r.webURL(n.member("redirectUri")),
-		Issuer:            r.webURL(n.member("issuer")),
+		RedirectURI:       r.webURL(n.Member("redirectUri")),
+		Issuer:            r.webURL(n.Member("issuer")),
 	}
 	r.secrets.Add(o.ClientSecret)
-	switch grant := n.member("grant"); api.FoldName(r.text(grant)) {
+	switch grant := n.Member("grant"); api.FoldName(r.text(grant)) {
 	case "":
 		o.ClientCredentials = o.ClientSecret != "" && o.RedirectURI == ""
 		o.GrantImplied = o.ClientCredentials

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 	"github.com/spf13/viper"
+
+	"mcpgw/config/tree"
 )
 
 // setting is one value that a flag, a variable or the file may give.
@@ -58,10 +60,10 @@ var settings = []setting{
 // readSettings layers the defaults, the file, the variables and the flags into c.
 // Viper never sees the servers or the keys, since it would lower-case their names
 // and split them at dots.
-func (r *reader) readSettings(c *Config, root *node, flags *pflag.FlagSet) {
-	r.ignore(r.checkKeys(root.member("preferences"), settingsUnder("preferences.")...))
-	r.checkOwnKeys(root.member("gateway"), append(settingsUnder("gateway."), "keys")...)
-	r.checkOwnKeys(root.member("gateway").member("limits"), settingsUnder("gateway.limits.")...)
+func (r *reader) readSettings(c *Config, root *tree.Node, flags *pflag.FlagSet) {
+	r.ignore(r.checkKeys(root.Member("preferences"), settingsUnder("preferences.")...))
+	r.checkOwnKeys(root.Member("gateway"), append(settingsUnder("gateway."), "keys")...)
+	r.checkOwnKeys(root.Member("gateway").Member("limits"), settingsUnder("gateway.limits.")...)
 
 	v := viper.New()
 	for _, s := range settings {
@@ -70,9 +72,9 @@ func (r *reader) readSettings(c *Config, root *node, flags *pflag.FlagSet) {
 		_ = v.BindPFlag(s.key, flags.Lookup(s.flag)) // it fails only if there is no such flag
 		// The file's value is expanded only if it counts, so a variable can replace one that cannot be.
 		origin := s.origin(root, flags)
-		if origin.is(list) {
+		if origin.Is(tree.List) {
 			_ = v.MergeConfigMap(map[string]any{s.key: r.textList(origin)}) // it never fails
-		} else if !origin.unset() {
+		} else if !origin.Unset() {
 			_ = v.MergeConfigMap(map[string]any{s.key: r.text(origin)})
 		}
 		value, err := s.parse(v.Get(s.key))
@@ -128,15 +130,15 @@ func settingsUnder(prefix string) (keys []string) {
 
 // origin returns the file's member, or if a flag or a variable replaces that, a null
 // that names it for errors.
-func (s setting) origin(root *node, flags *pflag.FlagSet) *node {
+func (s setting) origin(root *tree.Node, flags *pflag.FlagSet) *tree.Node {
 	switch {
 	case flags.Changed(s.flag):
-		return &node{key: "--" + s.flag}
+		return &tree.Node{Key: "--" + s.flag}
 	case os.Getenv(s.variable) != "":
-		return &node{key: s.variable}
+		return &tree.Node{Key: s.variable}
 	}
 	for key := range strings.SplitSeq(s.key, ".") {
-		root = root.member(key)
+		root = root.Member(key)
 	}
 	return root
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"mcpgw/api"
+	"mcpgw/config/tree"
 )
 
 // snippetName stands for a file's path in the faults of a snippet.
@@ -13,9 +14,9 @@ const snippetName = "the JSON"
 
 // withSnippet returns the entry in e.JSON, with our keys. What was typed beside the
 // snippet overrides it, which is how a placeholder for a token is filled in.
-func (e Entry) withSnippet(typed *node) (*node, error) {
-	if n := typed.firstSet("command", "args", "url"); n != nil {
-		return nil, api.Errorf(api.ValidationError, "Cannot add server '%s': give its %q in the JSON, not beside it", e.Name, n.key)
+func (e Entry) withSnippet(typed *tree.Node) (*tree.Node, error) {
+	if n := typed.FirstSet("command", "args", "url"); n != nil {
+		return nil, api.Errorf(api.ValidationError, "Cannot add server '%s': give its %q in the JSON, not beside it", e.Name, n.Key)
 	}
 	def, err := findInSnippet(e.JSON, e.Name)
 	if err != nil {
@@ -24,13 +25,13 @@ func (e Entry) withSnippet(typed *node) (*node, error) {
 	}
 	def.name = e.Name
 	n, r := def.portable(def.dir), newReader("")
-	n.forgetLines()
-	for _, m := range typed.children {
-		if !m.is(object) {
-			n.set(m.key, m)
+	n.ForgetLines()
+	for _, m := range typed.Children {
+		if !m.Is(tree.Object) {
+			n.Set(m.Key, m)
 		}
-		for _, pair := range m.children {
-			r.addPair(n, m.key, pair.key, pair)
+		for _, pair := range m.Children {
+			r.addPair(n, m.Key, pair.Key, pair)
 		}
 	}
 	return n, nil
@@ -42,17 +43,17 @@ func findInSnippet(text, name string) (definition, error) {
 	if text = strings.TrimSpace(text); strings.HasPrefix(text, `"`) { // "name": {…}, cut out of a file
 		text = "{" + text + "\n}"
 	}
-	root, err := parseJSON([]byte(text))
+	root, err := tree.ParseValue(snippetName, []byte(text))
 	if err != nil {
-		return definition{}, fmt.Errorf("%s: %w%s", snippetName, err, pasteHint(snippetName, []byte(text)))
+		return definition{}, err
 	}
 	if len(sections(snippetName, root)) == 0 {
-		if !root.is(object) || !slices.ContainsFunc(root.children, func(n *node) bool { return namesServer(root, n) }) {
-			root.key, root = name, &node{kind: object, children: []*node{root}}
+		if !root.Is(tree.Object) || !slices.ContainsFunc(root.Children, func(n *tree.Node) bool { return namesServer(root, n) }) {
+			root.Key, root = name, &tree.Node{Kind: tree.Object, Children: []*tree.Node{root}}
 		}
-		root.key, root = "mcpServers", &node{kind: object, children: []*node{root}}
-		if slices.ContainsFunc(root.children[0].children, hasOpencodeKeys) {
-			root.children[0].key = "mcp"
+		root.Key, root = "mcpServers", &tree.Node{Kind: tree.Object, Children: []*tree.Node{root}}
+		if slices.ContainsFunc(root.Children[0].Children, hasOpencodeKeys) {
+			root.Children[0].Key = "mcp"
 		}
 	}
 	r := newReader(snippetName)
@@ -76,17 +77,9 @@ func findInSnippet(text, name string) (definition, error) {
 }
 
 // namesServer reports whether a member of n is a server's entry, and not a part of n's own.
-func namesServer(n, member *node) bool {
+func namesServer(n, member *tree.Node) bool {
 	addresses := []string{"command", "url", "serverUrl", "httpUrl", "baseUrl", "transport"}
-	return n.firstSet(addresses...) == nil && member.firstSet(addresses...) != nil
+	return n.FirstSet(addresses...) == nil && member.FirstSet(addresses...) != nil
 }
 
-func hasOpencodeKeys(entry *node) bool { return entry.member("environment").is(object) }
-
-// forgetLines makes n a node that is not from a file.
-func (n *node) forgetLines() {
-	n.line = 0
-	for _, child := range n.children {
-		child.forgetLines()
-	}
-}
+func hasOpencodeKeys(entry *tree.Node) bool { return entry.Member("environment").Is(tree.Object) }

@@ -13,6 +13,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config/state"
+	"mcpgw/config/tree"
 )
 
 const (
@@ -108,9 +109,9 @@ func (s Source) Identity() string {
 		}
 	}
 	data, _ := readFile(s.Path) // Load reports a file that cannot be read
-	if text, _ := Text(data); mayHaveVariableSettings(text) {
-		d, _ := parseDocument(s.Path, data)
-		names = slices.Concat(names, d.root.member("gateway").variables(), d.root.member("preferences").variables())
+	if text, _ := tree.UTF8(data); mayHaveVariableSettings(text) {
+		d, _ := tree.Parse(s.Path, data)
+		names = slices.Concat(names, variablesIn(d.Root.Member("gateway")), variablesIn(d.Root.Member("preferences")))
 	}
 	slices.Sort(names)
 	hashed := fmt.Appendf(nil, "%s\x00%t", s.Path, s.Project)
@@ -131,19 +132,19 @@ func mayHaveVariableSettings(text []byte) bool {
 	return bytes.Contains(text, []byte("gateway")) || bytes.Contains(text, []byte("preferences"))
 }
 
-// variables returns the names in the references in n, which may be nil.
-func (n *node) variables() (names []string) {
+// variablesIn returns the names in the references in n, which may be nil.
+func variablesIn(n *tree.Node) (names []string) {
 	if n == nil {
 		return nil
 	}
-	for _, rest := range strings.Split(n.text, "${")[1:] {
+	for _, rest := range strings.Split(n.Text, "${")[1:] {
 		rest = strings.TrimPrefix(rest, envPrefix)
 		if end := strings.IndexAny(rest, ":}"); end > 0 {
 			names = append(names, rest[:end])
 		}
 	}
-	for _, child := range n.children {
-		names = append(names, child.variables()...)
+	for _, child := range n.Children {
+		names = append(names, variablesIn(child)...)
 	}
 	return names
 }

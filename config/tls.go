@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io/fs"
 	"strings"
+
+	"mcpgw/config/tree"
 )
 
 // tlsKeys are the keys of an entry's "tls". Each is the path of a PEM file.
@@ -40,11 +42,11 @@ func (t TLS) keyPair() (tls.Certificate, error) {
 }
 
 // tls reads and checks the files that an entry's "tls" names.
-func (r *reader) tls(n *node) TLS {
+func (r *reader) tls(n *tree.Node) TLS {
 	r.checkOwnKeys(n, tlsKeys...)
-	t := TLS{CA: r.pemFile(n.member("ca")), Cert: r.pemFile(n.member("cert")), Key: r.pemFile(n.member("key"))}
+	t := TLS{CA: r.pemFile(n.Member("ca")), Cert: r.pemFile(n.Member("cert")), Key: r.pemFile(n.Member("key"))}
 	if t.CA != "" && !x509.NewCertPool().AppendCertsFromPEM([]byte(t.CA)) {
-		r.failf(n.member("ca"), "that file holds no certificate")
+		r.failf(n.Member("ca"), "that file holds no certificate")
 	}
 	if t.Key == "" {
 		t.Key = t.Cert // one file may hold both
@@ -63,7 +65,7 @@ func (r *reader) tls(n *node) TLS {
 
 // pemFile returns the text of the file that n names, or "" if it names none. A
 // fault leaves the path out, since the user may have written a key in its place.
-func (r *reader) pemFile(n *node) string {
+func (r *reader) pemFile(n *tree.Node) string {
 	const pemStart = "-----BEGIN "
 	path := r.trimmed(n)
 	if path == "" {

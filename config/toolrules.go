@@ -3,6 +3,8 @@ package config
 import (
 	"slices"
 	"strings"
+
+	"mcpgw/config/tree"
 )
 
 // toolRules turns a client's rules about tools, in which a later one overrides an
@@ -11,11 +13,11 @@ type toolRules struct {
 	translation
 	allowed Globs // nil allows all
 	denied  Globs
-	source  *node // the latest rule that applied
+	source  *tree.Node // the latest rule that applied
 }
 
 // allow applies a rule that allows the tools that match any of the globs.
-func (rules *toolRules) allow(source *node, globs ...string) {
+func (rules *toolRules) allow(source *tree.Node, globs ...string) {
 	for _, glob := range globs {
 		rules.source = source
 		rules.denied = slices.DeleteFunc(rules.denied, func(denied string) bool { return covers(glob, denied) })
@@ -38,7 +40,7 @@ func covers(wide, narrow string) bool {
 }
 
 // deny applies a rule that takes away the tools that match any of the globs.
-func (rules *toolRules) deny(source *node, globs ...string) {
+func (rules *toolRules) deny(source *tree.Node, globs ...string) {
 	for _, glob := range globs {
 		rules.source = source
 		if glob == "*" {
@@ -49,7 +51,7 @@ func (rules *toolRules) deny(source *node, globs ...string) {
 	}
 }
 
-func (rules *toolRules) set(source *node, allow bool, globs ...string) {
+func (rules *toolRules) set(source *tree.Node, allow bool, globs ...string) {
 	if allow {
 		rules.allow(source, globs...)
 	} else {
@@ -59,7 +61,7 @@ func (rules *toolRules) set(source *node, allow bool, globs ...string) {
 
 // setConditional applies a rule that holds only for some calls. The exceptions that it would
 // allow stay denied, and a denial fails the server.
-func (rules *toolRules) setConditional(source *node, allow bool, globs ...string) {
+func (rules *toolRules) setConditional(source *tree.Node, allow bool, globs ...string) {
 	if !allow && len(globs) > 0 {
 		rules.failf(source, "cannot be honoured: mcpgw allows or denies a tool for all calls alike")
 	}
@@ -68,30 +70,30 @@ func (rules *toolRules) setConditional(source *node, allow bool, globs ...string
 // write adds the result to the entry's own restrictions.
 func (rules *toolRules) write() {
 	if rules.allowed != nil {
-		rewriteIncludeTools(rules.reader, rules.entry, rules.source.withSources(rules.allowed))
+		rewriteIncludeTools(rules.reader, rules.entry, rules.source.WithSources(rules.allowed))
 	}
 	rules.disableTools(rules.entry, rules.source, rules.denied)
 }
 
 // disableTools adds to an entry's "disabledTools".
-func (r *reader) disableTools(entry, source *node, globs []string) {
+func (r *reader) disableTools(entry, source *tree.Node, globs []string) {
 	if len(globs) > 0 {
-		entry.set("disabledTools", source.withSources(append(r.names(entry.member("disabledTools")), globs...)))
+		entry.Set("disabledTools", source.WithSources(append(r.names(entry.Member("disabledTools")), globs...)))
 	}
 }
 
 // names is textList for a list that is to be joined to another before it is expanded.
 // It refuses a single reference, whose commas would no longer separate the names.
-func (r *reader) names(n *node) []string {
-	if n.is(quoted) && strings.Contains(n.text, "${") {
+func (r *reader) names(n *tree.Node) []string {
+	if n.Is(tree.Quoted) && strings.Contains(n.Text, "${") {
 		r.failf(n, "must be a list")
 	}
 	return r.textList(n)
 }
 
 // rewriteCopilotTools reads an allow list in which * stands for all.
-func rewriteCopilotTools(r *reader, entry, value *node) {
-	if value.is(object) && len(value.children) == 0 || slices.Contains(r.allowList(value), "*") {
+func rewriteCopilotTools(r *reader, entry, value *tree.Node) {
+	if value.Is(tree.Object) && len(value.Children) == 0 || slices.Contains(r.allowList(value), "*") {
 		return
 	}
 	rewriteIncludeTools(r, entry, value)

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"mcpgw/config/tree"
 )
 
 func TestGlobsAfterAPrefixMatchTheSameTools(t *testing.T) {
@@ -22,7 +24,7 @@ func TestToolRulesNeverAllowWhatTheLastRuleDenies(t *testing.T) {
 		tool, allowed := rapid.StringMatching(`[ab]{1,3}`).Draw(t, "tool"), true
 		for _, glob := range rapid.SliceOfN(rapid.StringMatching(`[ab*?]{1,3}`), 1, 5).Draw(t, "globs") {
 			allow := rapid.Bool().Draw(t, "allow")
-			rules.set(new(node), allow, glob)
+			rules.set(new(tree.Node), allow, glob)
 			if match(glob, tool) {
 				allowed = allow
 			}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"mcpgw/api"
+	"mcpgw/config/tree"
 )
 
 // policyPlace returns where a key that restricts callers belongs, or "" for any other key.
@@ -30,25 +31,25 @@ func policyPlace(key string) string {
 }
 
 // refuseMisplaced fails on an unknown member that was meant to restrict callers.
-func (r *reader) refuseMisplaced(m *node) {
-	if place := policyPlace(m.key); place != "" {
+func (r *reader) refuseMisplaced(m *tree.Node) {
+	if place := policyPlace(m.Key); place != "" {
 		r.failf(m, "would restrict nothing here; it belongs %s", place)
 	}
 }
 
 // ignore passes over members that we do not read, unless one is a restriction. It
 // warns of those that are not known to be another client's.
-func (r *reader) ignore(unknown []*node) {
+func (r *reader) ignore(unknown []*tree.Node) {
 	for _, m := range unknown {
 		r.refuseMisplaced(m)
-		if !r.foreign && !isCommentKey(m.key) && !isForeignKey(m.key) {
+		if !r.foreign && !isCommentKey(m.Key) && !isForeignKey(m.Key) {
 			r.warnings = append(r.warnings, r.place(m)+"unknown key, which is ignored")
 		}
 	}
 }
 
 // checkTop checks the keys at the top of a file, and notes whether it is another client's.
-func (r *reader) checkTop(root *node, found []section) {
+func (r *reader) checkTop(root *tree.Node, found []section) {
 	c, file := ownClient, &clientFile{path: r.path}
 	if len(found) > 0 {
 		c = found[0].format.client
@@ -61,7 +62,7 @@ func (r *reader) checkTop(root *node, found []section) {
 	}
 	unknown := r.checkKeys(root, "servers", "mcpServers", "mcp.servers", "preferences", "gateway")
 	if general {
-		unknown = slices.DeleteFunc(unknown, func(m *node) bool { return !strings.EqualFold(m.key, "keys") })
+		unknown = slices.DeleteFunc(unknown, func(m *tree.Node) bool { return !strings.EqualFold(m.Key, "keys") })
 	}
 	r.ignore(unknown)
 }

@@ -23,10 +23,8 @@ func trimAll(texts []string) []string {
 	for i := range texts {
 		texts[i] = strings.TrimSpace(texts[i])
 	}
-	return slices.DeleteFunc(texts, isEmpty)
+	return slices.DeleteFunc(texts, func(text string) bool { return text == "" })
 }
-
-func isEmpty(s string) bool { return s == "" }
 
 func parseBool(text string) (bool, error) {
 	switch strings.ToLower(text) {

@@ -12,6 +12,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config/state"
+	"mcpgw/config/tree"
 )
 
 const pollInterval = 200 * time.Millisecond
@@ -58,8 +59,8 @@ type Watcher struct {
 	loaded     fileDigests // as the last load found them
 	polled     fileDigests // as the last poll found them
 	hadServers bool
-	keys       []Key // of the last config that was accepted
-	keyList    *node // gateway.keys as it was last written, in an accepted config or not
+	keys       []Key      // of the last config that was accepted
+	keyList    *tree.Node // gateway.keys as it was last written, in an accepted config or not
 }
 
 // RejectedError is why a config cannot replace one that has named keys. It takes away
@@ -153,9 +154,9 @@ func (w *Watcher) read(r *reader) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	w.keyList = cmp.Or(root.member("gateway").member("keys"), w.keyList)
+	w.keyList = cmp.Or(root.Member("gateway").Member("keys"), w.keyList)
 	// A YAML file that is only half written still parses, and must not stop every server.
-	if w.hadServers && !slices.ContainsFunc(sections(r.path, root), func(s section) bool { return !s.unset() }) {
+	if w.hadServers && !slices.ContainsFunc(sections(r.path, root), func(s section) bool { return !s.Unset() }) {
 		return nil, api.Errorf(api.ConfigInvalid, `%s has lost its "servers"; to remove them all, write "servers": {}`, r.path)
 	}
 	c, err := r.config(root, w.flags)

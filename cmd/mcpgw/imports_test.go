@@ -18,7 +18,8 @@ func TestImportsPointOneWay(t *testing.T) {
 		"gateway/demo":            {"api/mcpstdio"},
 		"gateway/rest":            {"api", "api/client", "api/mcpserver", "api/text", "config", "gateway", "gateway/access", "openapi"},
 		"cmd/internal/daemon":     {"api", "config", "config/state", "gateway", "gateway/demo", "gateway/rest"},
-		"config":                  {"api", "config/secret", "config/state", viper},
+		"config":                  {"api", "config/secret", "config/state", "config/tree", viper},
+		"config/tree":             {"api"},
 		"gateway/budget":          {"api"}, // which every package under gateway may import
 		"config/state":            {"api"},
 		"gateway":                 {"api", "config", "gateway/access", "gateway/calls", "gateway/catalog", "gateway/search", "gateway/store", "gateway/upstream", "gateway/upstream/oauth"},

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"mcpgw/api"
-	"mcpgw/config"
+	"mcpgw/config/tree"
 )
 
 // addFlags declares the flags that set p in values. They check little: bad
@@ -98,7 +98,7 @@ func (a *app) bind(c *commandInput, args []string) error {
 		if path, isFile := strings.CutPrefix(text, "@"); (p.Kind.IsJSON() || p.Name == "script") && (isFile || text == "-") {
 			data, err := a.readText(path)
 			if err == nil && p.Kind.IsJSON() {
-				data, err = config.StandardJSON(data)
+				data, err = tree.StandardJSON(data)
 			}
 			if err != nil {
 				return invalid(p.Name, "cannot read %s: %v", text, err)
@@ -153,5 +153,5 @@ func (a *app) readText(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return config.Text(data)
+	return tree.UTF8(data)
 }

@@ -110,7 +110,7 @@ type socket struct {
 // claimSocket listens at path. With takeOver, a background gateway there is asked to retire.
 func claimSocket(path string, takeOver bool) (*socket, error) {
 	ctx := context.Background()
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+	if err := os.MkdirAll(filepath.Dir(path), state.PrivateFolder); err != nil {
 		return nil, err
 	}
 	unlock, err := lockSockets(ctx, filepath.Dir(path), "bind")
@@ -134,7 +134,7 @@ func claimSocket(path string, takeOver bool) (*socket, error) {
 	}
 	l.SetUnlinkOnClose(false) // by then the path may belong to another gateway
 	s := &socket{UnixListener: l, path: path}
-	if err = os.Chmod(path, 0o600); err == nil {
+	if err = os.Chmod(path, state.PrivateFile); err == nil {
 		s.file, err = os.Lstat(path)
 	}
 	if err != nil {

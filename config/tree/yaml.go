@@ -1,4 +1,4 @@
-package config
+package tree
 
 import (
 	"bytes"
@@ -39,16 +39,16 @@ func onlyDocument(text []byte) (*yaml.Node, error) {
 	}
 }
 
-func parseYAML(text []byte) (*node, error) {
+func parseYAML(text []byte) (*Node, error) {
 	doc, err := onlyDocument(text)
 	if err != nil {
 		return nil, err
 	}
 	values := 0
 	// owner is y's key, or the document. It is nil in a list and behind an alias, where nothing is edited.
-	var convert func(owner, y *yaml.Node) *node
-	convert = func(owner, y *yaml.Node) *node {
-		n := &node{line: y.Line}
+	var convert func(owner, y *yaml.Node) *Node
+	convert = func(owner, y *yaml.Node) *Node {
+		n := &Node{Line: y.Line}
 		if values++; values > maxYAMLValues {
 			err = cmp.Or(err, fmt.Errorf("line %d: the file expands to more than %d values", y.Line, maxYAMLValues))
 		}
@@ -58,28 +58,28 @@ func parseYAML(text []byte) (*node, error) {
 		switch y = cmp.Or(y.Alias, y); {
 		case err != nil:
 		case y.Kind == yaml.SequenceNode:
-			n.kind = list
+			n.Kind = List
 			for _, element := range y.Content {
-				n.children = append(n.children, convert(nil, element))
+				n.Children = append(n.Children, convert(nil, element))
 			}
 		case y.Kind == yaml.MappingNode:
-			n.kind = object
-			var merged []*node
+			n.Kind = Object
+			var merged []*Node
 			for pair := range slices.Chunk(y.Content, 2) {
 				key := pair[0]
 				if n.editor == nil {
 					key = nil
 				}
 				child := convert(key, pair[1])
-				child.key, child.line = cmp.Or(pair[0].Alias, pair[0]).Value, pair[0].Line
-				if child.key == "cwd" && child.text == "~" { // the home folder, not null
-					child.kind = quoted
+				child.Key, child.Line = cmp.Or(pair[0].Alias, pair[0]).Value, pair[0].Line
+				if child.Key == "cwd" && child.Text == "~" { // the home folder, not null
+					child.Kind = Quoted
 				}
 				switch {
 				case pair[0].ShortTag() != "!!merge":
-					n.children = append(n.children, child)
-				case child.is(list):
-					merged = append(merged, child.children...)
+					n.Children = append(n.Children, child)
+				case child.Is(List):
+					merged = append(merged, child.Children...)
 				default:
 					merged = append(merged, child)
 				}
@@ -90,11 +90,11 @@ func parseYAML(text []byte) (*node, error) {
 		case !strings.HasPrefix(y.ShortTag(), "!!"): // the tag would silently drop out of the value
 			err = fmt.Errorf("line %d: a value starts with !, which marks a YAML tag; put it in quotes", y.Line)
 		case y.ShortTag() == "!!null":
-			n.text = y.Value
+			n.Text = y.Value
 		case slices.Contains([]string{"!!int", "!!float", "!!bool"}, y.ShortTag()):
-			n.kind, n.text = bare, y.Value
+			n.Kind, n.Text = Bare, y.Value
 		default:
-			n.kind, n.text = quoted, y.Value
+			n.Kind, n.Text = Quoted, y.Value
 		}
 		return n
 	}
@@ -108,12 +108,12 @@ type yamlEditor struct {
 	doc, owner, mapping *yaml.Node
 }
 
-func (e yamlEditor) add(members []*node) ([]byte, error) {
+func (e yamlEditor) add(members []*Node) ([]byte, error) {
 	mapping, indent := e.mapping, e.indent()
 	if len(mapping.Content) == 0 { // {} or null
 		mapping.Kind, mapping.Tag, mapping.Value, mapping.Style = yaml.MappingNode, "", "", 0
 	}
-	added := (&node{kind: object, children: members}).yaml().Content
+	added := (&Node{Kind: Object, Children: members}).yaml().Content
 	added[0].HeadComment, mapping.LineComment = mapping.LineComment, ""
 	mapping.Content = append(mapping.Content, added...)
 	return e.encode(indent)
@@ -131,7 +131,7 @@ func (e yamlEditor) remove(key string) ([]byte, error) {
 	gone := mapping.Content[i]
 	mapping.Content = slices.Delete(mapping.Content, i, i+2)
 	around := func(before, after string) string {
-		return strings.Join(slices.DeleteFunc([]string{before, gone.HeadComment, gone.FootComment, after}, isEmpty), "\n")
+		return strings.Join(slices.DeleteFunc([]string{before, gone.HeadComment, gone.FootComment, after}, func(s string) bool { return s == "" }), "\n")
 	}
 	switch {
 	case i < len(mapping.Content):
@@ -176,22 +176,22 @@ func avoidEncoderFaults(y *yaml.Node) {
 	}
 }
 
-func (n *node) yaml() *yaml.Node {
-	y := &yaml.Node{Kind: yaml.ScalarNode, Value: n.text}
-	switch n.kind {
-	case quoted:
+func (n *Node) yaml() *yaml.Node {
+	y := &yaml.Node{Kind: yaml.ScalarNode, Value: n.Text}
+	switch n.Kind {
+	case Quoted:
 		y.Tag = "!!str"
-		if n.text == "<<" || strings.ContainsAny(n.text, "\r\n") {
+		if n.Text == "<<" || strings.ContainsAny(n.Text, "\r\n") {
 			y.Style = yaml.DoubleQuotedStyle
 		}
-	case list:
+	case List:
 		y.Kind, y.Style = yaml.SequenceNode, yaml.FlowStyle
-	case object:
+	case Object:
 		y.Kind = yaml.MappingNode
 	}
-	for _, child := range n.children {
-		if n.kind == object {
-			y.Content = append(y.Content, textNode("", child.key).yaml())
+	for _, child := range n.Children {
+		if n.Kind == Object {
+			y.Content = append(y.Content, NewText("", child.Key).yaml())
 		}
 		y.Content = append(y.Content, child.yaml())
 	}

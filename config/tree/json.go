@@ -1,4 +1,4 @@
-package config
+package tree
 
 import (
 	"bytes"
@@ -67,37 +67,37 @@ func checkDepth(text []byte) error {
 	return fmt.Errorf("line %d: nested more than %d deep", s.Line, maxDepth)
 }
 
-func parseJSON(text []byte) (*node, error) {
+func parseJSON(text []byte) (*Node, error) {
 	root, err := parseHuJSON(text)
 	if err != nil {
 		return nil, err
 	}
 	line, counted := 1, 0
-	var convert func(value *hujson.Value, start int) *node
-	convert = func(value *hujson.Value, start int) *node {
+	var convert func(value *hujson.Value, start int) *Node
+	convert = func(value *hujson.Value, start int) *Node {
 		line, counted = line+bytes.Count(text[counted:start], []byte("\n")), start
-		n := &node{line: line}
+		n := &Node{Line: line}
 		switch v := value.Value.(type) {
 		case *hujson.Object:
-			n.kind, n.editor = object, jsonEditor{text, &root, value}
+			n.Kind, n.editor = Object, jsonEditor{text, &root, value}
 			for i, m := range v.Members {
 				child := convert(&v.Members[i].Value, m.Name.StartOffset)
-				child.key = memberName(m)
-				n.children = append(n.children, child)
+				child.Key = memberName(m)
+				n.Children = append(n.Children, child)
 			}
 		case *hujson.Array:
-			n.kind = list
+			n.Kind = List
 			for _, element := range v.Elements {
-				n.children = append(n.children, convert(&element, element.StartOffset))
+				n.Children = append(n.Children, convert(&element, element.StartOffset))
 			}
 		case hujson.Literal:
 			switch v.Kind() {
 			case '"':
-				n.kind, n.text = quoted, v.String()
+				n.Kind, n.Text = Quoted, v.String()
 			case 'n':
 				n.editor = jsonEditor{text, &root, value}
 			default:
-				n.kind, n.text = bare, string(v)
+				n.Kind, n.Text = Bare, string(v)
 			}
 		}
 		return n
@@ -113,7 +113,7 @@ type jsonEditor struct {
 	root, value *hujson.Value
 }
 
-func (e jsonEditor) add(members []*node) ([]byte, error) {
+func (e jsonEditor) add(members []*Node) ([]byte, error) {
 	if e.value.Value.Kind() == 'n' {
 		e.value.Value = new(hujson.Object)
 	}
@@ -130,7 +130,7 @@ func (e jsonEditor) add(members []*node) ([]byte, error) {
 	for _, member := range members {
 		obj.Members = append(obj.Members, hujson.ObjectMember{
 			// Comments before the closing brace stay with what they follow.
-			Name:  hujson.Value{BeforeExtra: joinExtra(obj.AfterExtra, hujson.Extra(closing+step)), Value: hujson.String(member.key)},
+			Name:  hujson.Value{BeforeExtra: joinExtra(obj.AfterExtra, hujson.Extra(closing+step)), Value: hujson.String(member.Key)},
 			Value: hujson.Value{BeforeExtra: hujson.Extra(" "), Value: hujson.Literal(member.json(closing+step, step)), AfterExtra: trailingComma},
 		})
 		obj.AfterExtra = hujson.Extra(closing)
@@ -173,25 +173,25 @@ func indentAt(text []byte, offset int) string {
 
 // json writes n as people do: a member on each line, and a list on one line.
 // start is the newline and indentation of n's own line.
-func (n *node) json(start, step string) string {
+func (n *Node) json(start, step string) string {
 	var parts []string
 	switch {
-	case n.kind == null && n.text == "":
+	case n.Kind == Null && n.Text == "":
 		return "null"
-	case n.kind == list:
-		for _, child := range n.children {
+	case n.Kind == List:
+		for _, child := range n.Children {
 			parts = append(parts, child.json(start, step))
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
-	case n.kind == object && len(n.children) == 0:
+	case n.Kind == Object && len(n.Children) == 0:
 		return "{}"
-	case n.kind == object:
-		for _, child := range n.children {
-			parts = append(parts, start+step+string(hujson.String(child.key))+": "+child.json(start+step, step))
+	case n.Kind == Object:
+		for _, child := range n.Children {
+			parts = append(parts, start+step+string(hujson.String(child.Key))+": "+child.json(start+step, step))
 		}
 		return "{" + strings.Join(parts, ",") + start + "}"
-	case n.kind != quoted && hujson.Literal(n.text).IsValid():
-		return n.text
+	case n.Kind != Quoted && hujson.Literal(n.Text).IsValid():
+		return n.Text
 	}
-	return string(hujson.String(n.text))
+	return string(hujson.String(n.Text))
 }

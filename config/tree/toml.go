@@ -1,4 +1,4 @@
-package config
+package tree
 
 import (
 	"bytes"
@@ -18,21 +18,21 @@ const maxTOMLBrackets = 100_000
 type tomlTree struct {
 	text          []byte
 	line, counted int // the line that holds the offset counted
-	members       map[tomlPlace]*node
+	members       map[tomlPlace]*Node
 	err           error
 }
 
 type tomlPlace struct {
-	table *node
+	table *Node
 	key   string
 }
 
-func parseTOML(text []byte) (*node, error) {
+func parseTOML(text []byte) (*Node, error) {
 	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) > maxTOMLBrackets {
 		return nil, fmt.Errorf("the file has more than %d brackets", maxTOMLBrackets)
 	}
-	t := tomlTree{text: text, line: 1, members: map[tomlPlace]*node{}}
-	root := &node{kind: object, line: 1}
+	t := tomlTree{text: text, line: 1, members: map[tomlPlace]*Node{}}
+	root := &Node{Kind: Object, Line: 1}
 	var parser unstable.Parser
 	parser.Reset(text)
 	for table := root; t.err == nil && parser.NextExpression(); {
@@ -41,7 +41,7 @@ func parseTOML(text []byte) (*node, error) {
 			table = t.open(root, expression.Key())
 		case unstable.ArrayTable:
 			tables := t.open(root, expression.Key())
-			table = &node{kind: object, line: t.line}
+			table = &Node{Kind: Object, Line: t.line}
 			t.append(tables, table)
 		default:
 			t.assign(table, expression)
@@ -62,44 +62,44 @@ func (t *tomlTree) advance(offset int) {
 }
 
 // open returns the node at a dotted key, and creates the objects that are missing.
-func (t *tomlTree) open(n *node, keys unstable.Iterator) *node {
+func (t *tomlTree) open(n *Node, keys unstable.Iterator) *Node {
 	for depth := 0; t.err == nil && keys.Next(); depth++ {
 		t.advance(int(keys.Node().Raw.Offset))
-		if n.is(list) && len(n.children) > 0 { // [a.b] continues the latest [[a]]
-			n = n.children[len(n.children)-1]
+		if n.Is(List) && len(n.Children) > 0 { // [a.b] continues the latest [[a]]
+			n = n.Children[len(n.Children)-1]
 		}
-		if !n.is(object) {
+		if !n.Is(Object) {
 			t.duplicate(n)
 		} else if depth == maxDepth {
 			t.err = fmt.Errorf("line %d: nested more than %d deep", t.line, maxDepth)
 		}
 		place := tomlPlace{n, string(keys.Node().Data)}
 		if t.members[place] == nil {
-			t.members[place] = &node{key: place.key, kind: object, line: t.line}
-			n.children = append(n.children, t.members[place])
+			t.members[place] = &Node{Key: place.key, Kind: Object, Line: t.line}
+			n.Children = append(n.Children, t.members[place])
 		}
 		n = t.members[place]
 	}
 	return n
 }
 
-func (t *tomlTree) duplicate(n *node) {
+func (t *tomlTree) duplicate(n *Node) {
 	if t.err == nil {
-		t.err = fmt.Errorf("line %d: %q is a duplicate key%s", t.line, n.key, alsoOn(n.line))
+		t.err = fmt.Errorf("line %d: %q is a duplicate key%s", t.line, n.Key, AlsoOn(n.Line))
 	}
 }
 
 // isNew reports whether open has only just created n.
-func isNew(n *node) bool { return n.is(object) && len(n.children) == 0 }
+func isNew(n *Node) bool { return n.Is(Object) && len(n.Children) == 0 }
 
-func (t *tomlTree) append(tables, table *node) {
-	if !isNew(tables) && !tables.is(list) {
+func (t *tomlTree) append(tables, table *Node) {
+	if !isNew(tables) && !tables.Is(List) {
 		t.duplicate(tables)
 	}
-	tables.kind, tables.children = list, append(tables.children, table)
+	tables.Kind, tables.Children = List, append(tables.Children, table)
 }
 
-func (t *tomlTree) assign(table *node, pair *unstable.Node) {
+func (t *tomlTree) assign(table *Node, pair *unstable.Node) {
 	n := t.open(table, pair.Key())
 	if !isNew(n) {
 		t.duplicate(n)
@@ -107,22 +107,22 @@ func (t *tomlTree) assign(table *node, pair *unstable.Node) {
 	t.fill(n, pair.Value())
 }
 
-func (t *tomlTree) fill(n *node, value *unstable.Node) {
+func (t *tomlTree) fill(n *Node, value *unstable.Node) {
 	switch value.Kind {
 	case unstable.InlineTable:
 		for pairs := value.Children(); pairs.Next(); {
 			t.assign(n, pairs.Node())
 		}
 	case unstable.Array:
-		n.kind = list
+		n.Kind = List
 		for elements := value.Children(); elements.Next(); {
-			element := &node{kind: object, line: t.line}
+			element := &Node{Kind: Object, Line: t.line}
 			t.fill(element, elements.Node())
-			n.children = append(n.children, element)
+			n.Children = append(n.Children, element)
 		}
 	case unstable.String:
-		n.kind, n.text = quoted, string(value.Data)
+		n.Kind, n.Text = Quoted, string(value.Data)
 	default: // a number may be written 1_000
-		n.kind, n.text = bare, strings.ReplaceAll(string(value.Data), "_", "")
+		n.Kind, n.Text = Bare, strings.ReplaceAll(string(value.Data), "_", "")
 	}
 }
