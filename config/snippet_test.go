@@ -61,9 +61,10 @@ func TestABadSnippetIsRefused(t *testing.T) {
 		`{“command”: "x"}`:    "curly quotes",
 		`[]`:                  "must be an object",
 		`{}`:                  `needs a "command" or a "url"`,
-		`{"a": {"command": "x"}, "b": {"command": "y"}}`:     `["a" "b"]`,
-		`{"url": "http://h", "headersHelper": "canary"}`:     `"headersHelper"`,
-		`{"command": "${NOPE}", "disabledTool": ["canary"]}`: `"disabledTools"`,
+		`{"a": {"command": "x"}, "b": {"command": "y"}}`:      `["a" "b"]`,
+		`{"url": "http://h", "headersHelper": "canary"}`:      `"headersHelper"`,
+		`{"url": "http://h", "oauth": {"clentId": "canary"}}`: `"clientId"`,
+		`{"command": "${NOPE}", "disabledTool": ["canary"]}`:  `"disabledTools"`,
 	} {
 		_, err := s.Add(b.home, Entry{Name: "s", JSON: snippet})
 		b.fails(err, api.ValidationError, says)
