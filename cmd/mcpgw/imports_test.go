@@ -56,7 +56,8 @@ func TestImportsPointOneWay(t *testing.T) {
 			name, ours := strings.CutPrefix(path, "mcpgw/")
 			guarded := ours && !strings.HasPrefix(pkg, "cmd/") || path == viper || strings.HasPrefix(path, "github.com/mark3labs/mcp-go/client")
 			guarded = guarded || pkg == daemon && (ours || path == cobra)
-			if guarded && (name != "gateway/budget" || !strings.HasPrefix(pkg, "gateway")) && !slices.Contains(allowed[pkg], name) {
+			common := name == "gateway/timed" || name == "gateway/budget" && strings.HasPrefix(pkg, "gateway")
+			if guarded && !common && !slices.Contains(allowed[pkg], name) {
 				t.Errorf("%s may not import %s", pkg, name)
 			}
 		}

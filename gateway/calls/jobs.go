@@ -13,6 +13,7 @@ import (
 	"mcpgw/gateway/history"
 	"mcpgw/gateway/result"
 	"mcpgw/gateway/store"
+	"mcpgw/gateway/timed"
 )
 
 // syncInterval is how often a process with jobs looks in the store for signals, and saves their progress.
@@ -122,7 +123,7 @@ func (r *Runner) launch(c *access.Caller, entry *history.Call, record store.Call
 // syncJobs passes the jobs the cancels and answers that other processes left in
 // the store, and saves their progress.
 func (r *Runner) syncJobs() {
-	for r.pause(syncInterval) {
+	for timed.Sleep(r.ctx, syncInterval) {
 		jobs := slices.DeleteFunc(r.allJobs(), func(j *job) bool {
 			out, _ := j.look()
 			return !out.Stored
@@ -139,15 +140,5 @@ func (r *Runner) syncJobs() {
 		for _, j := range jobs {
 			j.saveProgress()
 		}
-	}
-}
-
-// pause waits, and reports false if the runner is closed first.
-func (r *Runner) pause(d time.Duration) bool {
-	select {
-	case <-r.ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"mcpgw/gateway/budget"
 	"mcpgw/gateway/result"
 	"mcpgw/gateway/store"
+	"mcpgw/gateway/timed"
 )
 
 // These methods write a job's record to the store. Each writes before it tells
@@ -92,7 +93,7 @@ func (j *job) saveEnd(out result.Outcome) {
 		if recorded {
 			j.settle()
 		}
-		if !j.runner.pause(time.Second) {
+		if !timed.Sleep(j.runner.ctx, time.Second) {
 			break
 		}
 		recorded = j.save(&out)

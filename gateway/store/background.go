@@ -1,6 +1,10 @@
 package store
 
-import "time"
+import (
+	"time"
+
+	"mcpgw/gateway/timed"
+)
 
 const (
 	maintenanceInterval = time.Second
@@ -15,14 +19,14 @@ func (s *common) startMaintenance() { s.firstUse.Do(func() { s.maintenance.Go(s.
 // maintain runs the backend's maintenance until the store is closed. It ignores
 // a failure, since callers see the same one.
 func (s *common) maintain() {
-	for s.pause() {
+	for !timed.Wait(s.closed, maintenanceInterval) {
 		_ = s.backend.maintain()
 	}
 }
 
 // retry runs do until it succeeds or the store is closed.
 func (s *common) retry(do func() error) {
-	for s.pause() {
+	for !timed.Wait(s.closed, maintenanceInterval) {
 		if do() == nil {
 			return
 		}
@@ -34,15 +38,5 @@ func (s *common) undo(claim entry) {
 	defer s.undos.Add(-1)
 	if s.undos.Add(1) <= maxUndos {
 		s.retry(func() error { return s.backend.remove(claim.name, claim.share, claim.record) })
-	}
-}
-
-// pause waits for maintenanceInterval, and reports whether the store is still open.
-func (s *common) pause() bool {
-	select {
-	case <-time.After(maintenanceInterval):
-		return true
-	case <-s.closed:
-		return false
 	}
 }

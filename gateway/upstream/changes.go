@@ -8,6 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcpgw/api"
+	"mcpgw/gateway/timed"
 )
 
 // subscribeTimeout is how long a start waits for the stream of list changes.
@@ -41,7 +42,7 @@ func (s *Session) watchChanges(ctx context.Context, listen func() (tryAgain bool
 			if time.Since(began) > stableAfter {
 				delay = firstRestartDelay
 			}
-			if !sleep(s.ctx, delay) {
+			if !timed.Sleep(s.ctx, delay) {
 				return
 			}
 		}

@@ -9,6 +9,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
+	"mcpgw/gateway/timed"
 	"mcpgw/gateway/upstream/wire"
 )
 
@@ -123,7 +124,7 @@ func (c *healthCheck) await(ctx context.Context, q *query) bool {
 // nil. It is sent first, since it is what ends the sessions of some Python SDKs.
 func (c *healthCheck) run(cancellation *exchange) {
 	if cancellation != nil {
-		waitFor(cancellation.changed, pingTimeout)
+		timed.Wait(cancellation.changed, pingTimeout)
 	}
 	ctx, stop := context.WithCancel(c.s.ctx)
 	var probes sync.WaitGroup
@@ -145,7 +146,7 @@ func (c *healthCheck) run(cancellation *exchange) {
 // probe sends q after a delay, and returns when the server has answered in any way or ctx ends.
 func (c *healthCheck) probe(ctx context.Context, q query, delay time.Duration) {
 	s := c.s
-	for ; sleep(ctx, delay); delay = probeInterval {
+	for ; timed.Sleep(ctx, delay); delay = probeInterval {
 		// A probe is not cancelled, because that could be what ends a healthy session.
 		f := s.askOnTheSide(ctx, q).failure
 		if f != nil && f.status != 0 {
@@ -161,7 +162,7 @@ func (c *healthCheck) probe(ctx context.Context, q query, delay time.Duration) {
 // awaitHang reports whether the session proved hung before ctx ended. It must be overdue
 // twice in a row, since after a stall of the gateway an answer may still be unread.
 func (c *healthCheck) awaitHang(ctx context.Context) bool {
-	for wasOverdue := false; sleep(ctx, probeInterval); {
+	for wasOverdue := false; timed.Sleep(ctx, probeInterval); {
 		overdue := c.overdue()
 		if overdue && wasOverdue {
 			return true

@@ -8,6 +8,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
+	"mcpgw/gateway/timed"
 	"mcpgw/gateway/upstream/wire"
 )
 
@@ -48,7 +49,7 @@ func (s *Session) mayProbe(ctx context.Context) (bool, *failure) {
 // has read the probe, so that a slow start is not taken for silence.
 func (s *Session) answersSoon(ctx context.Context, probe *exchange) bool {
 	for !s.transport.reachedServer(probe) {
-		if waitFor(probe.changed, probePollInterval) || ctx.Err() != nil {
+		if timed.Wait(probe.changed, probePollInterval) || ctx.Err() != nil {
 			return true
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcpgw/api"
+	"mcpgw/gateway/timed"
 	"mcpgw/gateway/upstream/wire"
 )
 
@@ -156,7 +157,7 @@ func (a *activeRequest) nextRound(ctx context.Context, in *inputRequest) outcome
 	if len(in.responses) > 0 {
 		params = append(appendMember(params, `"inputResponses":`), api.Marshal(in.responses)...)
 	} else { // the server only wants more time
-		sleep(ctx, time.Duration(a.rounds-1)*roundDelay)
+		timed.Sleep(ctx, time.Duration(a.rounds-1)*roundDelay)
 	}
 	if wire.Present(in.state) {
 		params = append(appendMember(params, `"requestState":`), in.state...)

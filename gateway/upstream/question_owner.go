@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"mcpgw/gateway/timed"
 )
 
 // This file finds the owner of a legacy server's question: the call that caused
@@ -150,7 +152,7 @@ func (s *Session) abandonHeld(x *exchange) {
 	if f := s.ask(ctx, query{method: mcp.MethodPing}).failure; f != nil && !f.replied {
 		return
 	}
-	for seen := s.sharedQuestions.Load(); sleep(ctx, quietTime); {
+	for seen := s.sharedQuestions.Load(); timed.Sleep(ctx, quietTime); {
 		if now := s.sharedQuestions.Load(); now != seen {
 			seen = now
 			continue

@@ -8,6 +8,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcpgw/config"
+	"mcpgw/gateway/timed"
 )
 
 const (
@@ -51,7 +52,7 @@ func (p *Pool) run(ctx context.Context, q query) (activeRequest, outcome, error)
 			f.err, retry = p.sessionLost(), false
 		}
 		retry = retry && try < p.srv.host.Config().Preferences.MaxRetries
-		if !retry || !retired && !sleep(ctx, firstRetryDelay<<min(try, 6)) {
+		if !retry || !retired && !timed.Sleep(ctx, firstRetryDelay<<min(try, 6)) {
 			return active, out, nil
 		}
 		s.release()

@@ -11,6 +11,7 @@ import (
 	"mcpgw/api"
 	"mcpgw/config"
 	"mcpgw/gateway/process"
+	"mcpgw/gateway/timed"
 )
 
 const (
@@ -164,7 +165,7 @@ func (r *room) manage(host *Host, changed <-chan struct{}) {
 			pause = min(pause, roomPollInterval)
 		}
 		r.mu.Unlock()
-		waitFor(changed, pause)
+		timed.Wait(changed, pause)
 		r.mu.Lock()
 	}
 	r.changed = nil

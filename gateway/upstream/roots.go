@@ -11,6 +11,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcpgw/api"
+	"mcpgw/gateway/timed"
 )
 
 const (
@@ -58,5 +59,5 @@ func (s *Session) awaitRootsTaken(ctx context.Context) {
 	defer cancel()
 	s.ask(ctx, query{method: mcp.MethodPing}) // the server's request comes before this reply
 	s.ask(ctx, query{method: mcp.MethodPing}) // and it reads our answer before this request
-	sleep(ctx, rootsDelay)
+	timed.Sleep(ctx, rootsDelay)
 }

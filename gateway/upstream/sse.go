@@ -11,6 +11,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
+	"mcpgw/gateway/timed"
 	"mcpgw/gateway/upstream/wire"
 )
 
@@ -79,9 +80,9 @@ func (r *remote) endAfterStream(err error) {
 	cause := r.brokenConnection(cmp.Or(err, io.EOF))
 	deadline := time.Now().Add(closeTimeout)
 	for _, x := range r.s.stopSending(cause) {
-		waitFor(x.post.done, time.Until(deadline))
+		timed.Wait(x.post.done, time.Until(deadline))
 		r.s.cutOff(x, cause)
 	}
-	sleep(r.s.ctx, closeTimeout)
+	timed.Sleep(r.s.ctx, closeTimeout)
 	r.s.end(cause)
 }

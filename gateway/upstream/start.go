@@ -12,6 +12,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
+	"mcpgw/gateway/timed"
 )
 
 // starts are the efforts to add a session that a pool has made since it was last stopped.
@@ -32,7 +33,7 @@ func (p *Pool) beginStart(holder string, delay time.Duration) {
 	ctx := p.starts.ctx
 	p.starts.running++
 	p.starts.done.Go(func() {
-		if !sleep(ctx, delay) {
+		if !timed.Sleep(ctx, delay) {
 			return
 		}
 		if s, err := p.start(ctx, holder); !p.finishStart(ctx, s, err) && s != nil {

@@ -10,6 +10,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/gateway/process"
+	"mcpgw/gateway/timed"
 )
 
 const (
@@ -194,7 +195,7 @@ func (t *stdio) supervise() {
 	select {
 	case <-child.Exited:
 	case <-t.stdoutDone:
-		if !waitFor(child.Exited, lastOutputTimeout) {
+		if !timed.Wait(child.Exited, lastOutputTimeout) {
 			how = "closed its output"
 		}
 	case <-t.stop:
@@ -215,7 +216,7 @@ func (t *stdio) supervise() {
 	t.consumed = t.written - unread
 	t.mu.Unlock()
 
-	waitFor(t.outputDone, lastOutputTimeout)
+	timed.Wait(t.outputDone, lastOutputTimeout)
 	child.Close()
 	<-t.outputDone
 
@@ -233,5 +234,5 @@ func (t *stdio) supervise() {
 // real server, if the child is only a wrapper.
 func (t *stdio) endsWithin(d time.Duration) bool {
 	deadline := time.Now().Add(d)
-	return waitFor(t.child.Exited, d) && waitFor(t.stdoutDone, time.Until(deadline))
+	return timed.Wait(t.child.Exited, d) && timed.Wait(t.stdoutDone, time.Until(deadline))
 }

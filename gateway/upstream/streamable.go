@@ -9,6 +9,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"mcpgw/api"
+	"mcpgw/gateway/timed"
 	"mcpgw/gateway/upstream/wire"
 )
 
@@ -73,7 +74,7 @@ func (r *remote) readAndResume(ctx context.Context, resp *http.Response, x *exch
 	var at wire.Position
 	err := r.readResponse(resp, x, &at)
 	for failures := 0; at.LastEventID != "" && !x.modern && !r.s.isDone(x) && failures < maxResumeFailures; {
-		if !sleep(ctx, max(at.Retry, firstResumeDelay<<failures)) {
+		if !timed.Sleep(ctx, max(at.Retry, firstResumeDelay<<failures)) {
 			break
 		}
 		failures++
@@ -110,7 +111,7 @@ func (r *remote) openStream(ctx context.Context, at wire.Position) (_ *http.Resp
 // listen reads the stream on which a legacy server sends the messages that
 // belong to no request.
 func (r *remote) listen(at *wire.Position) (tryAgain bool) {
-	if !sleep(r.s.ctx, at.Retry) {
+	if !timed.Sleep(r.s.ctx, at.Retry) {
 		return false
 	}
 	resp, tryAgain := r.openStream(r.s.ctx, *at)

@@ -12,6 +12,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
+	"mcpgw/gateway/timed"
 	"mcpgw/gateway/upstream/wire"
 )
 
@@ -120,7 +121,7 @@ func (a *activeRequest) beginTask(ctx context.Context, created jsontext.Value) o
 		return a.awaitTaskResult(ctx)
 	}
 	if state.Status == mcp.TaskStatusWorking {
-		sleep(ctx, t.interval)
+		timed.Sleep(ctx, t.interval)
 	}
 	return a.pollTask(ctx)
 }
@@ -154,7 +155,7 @@ func (a *activeRequest) awaitTaskResult(ctx context.Context) outcome {
 
 // pollForStatus reports the task's status as progress, until ctx ends.
 func (a *activeRequest) pollForStatus(ctx context.Context) {
-	for sleep(ctx, a.task.interval) {
+	for timed.Sleep(ctx, a.task.interval) {
 		if out := a.s.askOnTheSide(ctx, a.task.query(mcp.MethodTasksGet, "")); out.failure == nil {
 			a.noteState(api.Decode[taskState](out.result))
 		}
@@ -195,7 +196,7 @@ func (a *activeRequest) pollTask(ctx context.Context) outcome {
 			return badReply(s.srv.errorf(api.ServerError, "gave a task the unknown status %q", s.srv.excerpt([]byte(state.Status))))
 		}
 		a.noteState(state)
-		sleep(ctx, t.interval)
+		timed.Sleep(ctx, t.interval)
 	}
 }
 
@@ -231,7 +232,7 @@ func (a *activeRequest) isTemporary(f *failure) bool {
 // pause waits after a failure, and reports false if ctx ends first.
 func (a *activeRequest) pause(ctx context.Context, f *failure) bool {
 	a.x.endUse()
-	return sleep(ctx, max(a.task.interval, time.Duration(f.err.Details.RetryAfter)*time.Second))
+	return timed.Sleep(ctx, max(a.task.interval, time.Duration(f.err.Details.RetryAfter)*time.Second))
 }
 
 func (a *activeRequest) interrupted(ctx context.Context) outcome {

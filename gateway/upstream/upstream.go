@@ -46,3 +46,11 @@ type Host struct {
 	room  room
 	turns sync.Map // from an entry's name to its *budget.Queue
 }
+
+// wake puts a signal into a channel of capacity one, unless one is there already.
+func wake(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpgw/gateway/process"
+	"mcpgw/gateway/timed"
 )
 
 // This file keeps all workers together within maxWorkerMemory.
@@ -45,12 +46,7 @@ func (p *Pool) enroll(c *child) {
 
 // measure runs while there are workers, and kills one whenever they are over the limit.
 func (p *Pool) measure() {
-	for pause := shortestPause; ; {
-		select {
-		case <-time.After(pause):
-		case <-p.lifetime.Done():
-			return
-		}
+	for pause := shortestPause; timed.Sleep(p.lifetime, pause); {
 		p.mu.Lock()
 		workers := slices.Collect(maps.Keys(p.living))
 		p.measuring = len(workers) > 0

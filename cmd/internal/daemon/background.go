@@ -12,6 +12,7 @@ import (
 	"mcpgw/api"
 	"mcpgw/config"
 	"mcpgw/config/state"
+	"mcpgw/gateway/timed"
 )
 
 // BackgroundCommand is the first argument with which [Dial] starts this program.
@@ -70,7 +71,7 @@ func (h *host) stopWhenUnused(ctx context.Context) {
 // there can be no more. It reports false if ctx ends first.
 func awaitIdle(ctx context.Context, used, unreachable func() bool) bool {
 	for lastUse := time.Now(); !unreachable() && time.Since(lastUse) < idleTimeout; {
-		if !sleep(ctx, time.Second) {
+		if !timed.Sleep(ctx, time.Second) {
 			return false
 		}
 		if used() {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"mcpgw/gateway/timed"
 )
 
 // NewLogger returns a logger that writes text to a terminal, and JSON elsewhere.
@@ -80,10 +82,7 @@ func (b *logBuffer) Close() {
 		b.flush()
 		close(flushed)
 	}()
-	select {
-	case <-flushed:
-	case <-time.After(logCloseTimeout):
-	}
+	timed.Wait(flushed, logCloseTimeout)
 }
 
 // logFile is the path of a bounded log. Each write opens it anew, so that

@@ -6,6 +6,8 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
+
+	"mcpgw/gateway/timed"
 )
 
 // PostponeCollector spares a quick command the garbage collection that start-up
@@ -36,7 +38,7 @@ func paceCollector(ctx context.Context, maxBuffered func() int64) {
 	usersLimit := debug.SetMemoryLimit(-1) // GOMEMLIMIT
 	defer debug.SetMemoryLimit(usersLimit)
 	var before, freedAt uint64
-	for running := true; running; running = sleep(ctx, 500*time.Millisecond) {
+	for running := true; running; running = timed.Sleep(ctx, 500*time.Millisecond) {
 		metrics.Read(samples)
 		now, live := samples[0].Value.Uint64(), int64(samples[1].Value.Uint64())
 		// Catalogs are outside the budget. Under a limit that they alone fill, the collector would never stop.

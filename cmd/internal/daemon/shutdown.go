@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"mcpgw/gateway/timed"
 )
 
 // RetireTimeout is for a stop that lets every call finish. It is longer than any call.
@@ -48,7 +50,7 @@ func (h *host) shutDown(ctx context.Context, servers ...*http.Server) {
 	h.mu.Unlock()
 
 	if h.proxied {
-		sleep(ctx, loadBalancerDelay)
+		timed.Sleep(ctx, loadBalancerDelay)
 	}
 	waitUntil(ctx, RetireTimeout, func() bool { return h.traffic.requests.Load() == 0 })
 	if h.tcp != nil {
@@ -110,22 +112,12 @@ func closeListener(l net.Listener) {
 	l.Close()
 }
 
-// sleep reports false if ctx ends before d has passed.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // waitUntil polls done until it reports true, the timeout passes or ctx ends.
 func waitUntil(ctx context.Context, timeout time.Duration, done func() bool) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for !done() {
-		if !sleep(ctx, 5*time.Millisecond) {
+		if !timed.Sleep(ctx, 5*time.Millisecond) {
 			return
 		}
 	}
