@@ -22,6 +22,8 @@ const (
 	pageOverhead = 300
 	// maxStoredPages keeps tiny pages from taking many times the memory of their result.
 	maxStoredPages = 50_000
+	// headPages is how many pages have their offsets read together with the count.
+	headPages = 2000
 )
 
 // minPageBytes is the least that a page holds, which is more than any one character takes.
@@ -40,8 +42,13 @@ func (x *presentation) pagesPart() string {
 // The page is nil if there are not so many.
 func (x *presentation) readPage(ctx context.Context) (page []byte, pages int, err error) {
 	part := x.pagesPart()
+	head, _, err := x.Store.Read(ctx, x.out.Ref, part, 0, numberSize*int64(min(x.in.Page, headPages)+2))
 	read := func(offset, n int64) (data []byte) {
-		if err == nil {
+		switch {
+		case err != nil:
+		case offset >= 0 && n >= 0 && n <= int64(len(head))-offset:
+			return head[offset : offset+n]
+		default:
 			data, _, err = x.Store.Read(ctx, x.out.Ref, part, offset, n)
 		}
 		if err == nil && int64(len(data)) != n {

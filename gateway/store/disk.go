@@ -33,6 +33,9 @@ func (d *disk) path(names ...string) string { return filepath.Join(d.dir, filepa
 
 // query reads the database. Its result is ErrNotFound if nothing has ever been stored.
 func (d *disk) query(query string, args ...any) result {
+	if db := d.db.Load(); db != nil && !db.deleted() {
+		return db.reader.query(query, args...)
+	}
 	if _, err := os.Stat(d.dir); errors.Is(err, fs.ErrNotExist) {
 		return result{err: ErrNotFound}
 	}

@@ -29,21 +29,31 @@ type record[T any] struct {
 func holderMark(holder string) string { return `"holder":"` + holder + `"` }
 
 // decode takes the results of reading a record. It returns ErrNotFound for one that has expired.
-func decode[T any](data []byte, readErr error) (*T, error) {
-	h, ok := peek(data)
-	r := record[T]{Value: new(T)}
-	switch {
-	case readErr != nil:
+func decode[T interface{ expiry() time.Time }](data []byte, readErr error) (*T, error) {
+	if readErr != nil {
 		return nil, readErr
+	}
+	r := record[T]{Value: new(T)}
+	parseErr := json.Unmarshal(data, &r, api.Lenient)
+	h := header{Format: r.Format, Expires: (*r.Value).expiry()}
+	ok := h.valid()
+	if parseErr != nil { // another format may give a field another type
+		h, ok = peek(data)
+	}
+	switch {
 	case ok && h.expired():
 		return nil, ErrNotFound
 	case h.Format > recordFormat:
 		return nil, fmt.Errorf("%w: a newer mcpgw wrote it, in format %d", errUnreadable, h.Format)
-	case !ok || json.Unmarshal(data, &r, api.Lenient) != nil:
+	case !ok || parseErr != nil:
 		return nil, fmt.Errorf("%w: it is damaged", errUnreadable)
 	}
 	return r.Value, nil
 }
+
+func (c Call) expiry() time.Time { return c.Expires }
+
+func (l Link) expiry() time.Time { return l.Expires }
 
 // A header is the part of a record that the store itself uses. Every format has Format and Expires.
 type header struct {
@@ -57,8 +67,10 @@ type header struct {
 
 func peek(data []byte) (h header, ok bool) {
 	err := json.Unmarshal(data, &h, api.Lenient)
-	return h, err == nil && h.Format > 0 && !h.Expires.IsZero()
+	return h, err == nil && h.valid()
 }
+
+func (h header) valid() bool { return h.Format > 0 && !h.Expires.IsZero() }
 
 // expired counts in whole milliseconds, as the indexes do.
 func (h header) expired() bool { return h.Expires.UnixMilli() < now() }

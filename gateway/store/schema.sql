@@ -47,23 +47,16 @@ CREATE TABLE IF NOT EXISTS pins (
 );
 
 -- Running totals, so that checking a limit does not read a whole table. The row
--- named 'all' has the sums of the others.
+-- named 'all' has the sums of the others. Each commit adds what it has inserted,
+-- in shares.go, so a removal may come before its share has a row.
 CREATE TABLE IF NOT EXISTS shares (
   name  TEXT PRIMARY KEY,
   calls INTEGER NOT NULL,
   bytes INTEGER NOT NULL
 ) WITHOUT ROWID;
-CREATE TRIGGER IF NOT EXISTS call_added AFTER INSERT ON calls BEGIN
-  INSERT INTO shares VALUES ('all', 1, 0), (new.share, 1, 0) ON CONFLICT DO UPDATE SET calls = calls + 1;
-END;
 CREATE TRIGGER IF NOT EXISTS call_removed AFTER DELETE ON calls BEGIN
-  UPDATE shares SET calls = calls - 1 WHERE name = 'all';
-  UPDATE shares SET calls = calls - 1 WHERE name = old.share;
-END;
-CREATE TRIGGER IF NOT EXISTS blob_added AFTER INSERT ON blobs BEGIN
-  INSERT INTO shares VALUES ('all', 0, new.size), (new.share, 0, new.size) ON CONFLICT DO UPDATE SET bytes = bytes + new.size;
+  INSERT INTO shares VALUES ('all', -1, 0), (old.share, -1, 0) ON CONFLICT DO UPDATE SET calls = calls - 1;
 END;
 CREATE TRIGGER IF NOT EXISTS blob_removed AFTER DELETE ON blobs BEGIN
-  UPDATE shares SET bytes = bytes - old.size WHERE name = 'all';
-  UPDATE shares SET bytes = bytes - old.size WHERE name = old.share;
+  INSERT INTO shares VALUES ('all', 0, -old.size), (old.share, 0, -old.size) ON CONFLICT DO UPDATE SET bytes = bytes - old.size;
 END;

@@ -14,22 +14,51 @@ const allShares = "all"
 // usage is what a share has.
 type usage struct{ calls, bytes int64 }
 
-// usageOf reads a share's usage once in a commit, and its callers add to it.
-// Removals do not subtract, so clear c.usages before acting on one that is too high.
-func (c *connection) usageOf(share string) (*usage, error) {
-	if u := c.usages[share]; u != nil {
-		return u, nil
-	}
-	u := new(usage)
-	if err := unlessMissing(c.query(`SELECT calls, bytes FROM shares WHERE name = ?`, share).scan(&u.calls, &u.bytes)); err != nil {
-		return u, err
-	}
-	c.usages[share] = u
-	return u, nil
+func (u usage) plus(v usage) usage { return usage{u.calls + v.calls, u.bytes + v.bytes} }
+
+// totals spares the changes of a commit from each reading and writing the table of shares.
+type totals struct {
+	read  map[string]usage // from the table; too high after a removal, until saveTotals
+	added map[string]usage // by this commit, and not yet in the table
 }
 
-// countCall counts one more call of a share, or returns errFull.
-func (c *connection) countCall(share string, limit budget.Limit) error {
+// count notes what was inserted for a share.
+func (t totals) count(share string, u usage) {
+	t.added[share] = t.added[share].plus(u)
+	t.added[allShares] = t.added[allShares].plus(u)
+}
+
+func (t totals) reset() {
+	clear(t.read)
+	clear(t.added)
+}
+
+// saveTotals brings the table of shares up to date, and makes usageOf read it again.
+func (c *connection) saveTotals() error {
+	defer c.totals.reset()
+	for share, u := range c.totals.added {
+		err := c.exec(`INSERT INTO shares VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET calls = calls + ?2, bytes = bytes + ?3`, share, u.calls, u.bytes)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// usageOf may still count what this commit has removed, so call saveTotals before acting on a usage that is too high.
+func (c *connection) usageOf(share string) (usage, error) {
+	if _, known := c.totals.read[share]; !known {
+		var u usage
+		if err := unlessMissing(c.query(`SELECT calls, bytes FROM shares WHERE name = ?`, share).scan(&u.calls, &u.bytes)); err != nil {
+			return u, err
+		}
+		c.totals.read[share] = u
+	}
+	return c.totals.read[share].plus(c.totals.added[share]), nil
+}
+
+// admitCall returns errFull unless a share may have one more call.
+func (c *connection) admitCall(share string, limit budget.Limit) error {
 	for swept := false; ; swept = true {
 		all, err := c.usageOf(allShares)
 		own, ownErr := c.usageOf(share)
@@ -37,14 +66,11 @@ func (c *connection) countCall(share string, limit budget.Limit) error {
 		case err != nil || ownErr != nil:
 			return cmp.Or(err, ownErr)
 		case limit.Allows(all.calls, own.calls, 1):
-			all.calls++
-			own.calls++
 			return nil
 		case swept:
 			return errFull
 		}
-		clear(c.usages)
-		if err := c.exec(removeExpiredCalls, now(), sweepSize); err != nil {
+		if err := cmp.Or(c.exec(removeExpiredCalls, now(), sweepSize), c.saveTotals()); err != nil {
 			return err
 		}
 	}
@@ -56,9 +82,12 @@ func (c *connection) fits(b *blob) (bool, error) {
 	return all.bytes+b.size() <= b.limit.Max, err
 }
 
-// admit returns errNoRoom if a blob of the named call may not evict enough. It changes nothing.
-func (c *connection) admit(name string, b *blob) error {
+// admitBlob returns errNoRoom if a blob of the named call may not evict enough. It evicts nothing.
+func (c *connection) admitBlob(name string, b *blob) error {
 	if fits, err := c.fits(b); err != nil || fits || b.reach() == anyShare && b.size() <= b.limit.Max {
+		return err
+	}
+	if err := c.saveTotals(); err != nil {
 		return err
 	}
 	var staying int64
@@ -73,27 +102,12 @@ func (c *connection) admit(name string, b *blob) error {
 	return err
 }
 
-// countBlob counts a blob of the named call, after it has evicted what is in its way.
-func (c *connection) countBlob(name string, b *blob) error {
-	if fits, err := c.fits(b); err != nil {
-		return err
-	} else if !fits {
-		if err := c.exec(`DELETE FROM blobs WHERE call = (SELECT id FROM calls WHERE name = ?) AND part = ?`, name, b.part); err != nil {
-			return err
-		}
-		if err := c.evict(b); err != nil {
-			return err
-		}
-	}
-	all, err := c.usageOf(allShares)
-	all.bytes += b.size()
-	return err
-}
-
 // evict removes blobs, in the order that the package's comment gives, until b fits.
 func (c *connection) evict(b *blob) error {
 	for {
-		delete(c.usages, allShares)
+		if err := c.saveTotals(); err != nil {
+			return err
+		}
 		if fits, err := c.fits(b); err != nil || fits {
 			return err
 		}

@@ -48,7 +48,7 @@ func (db *database) makeRoom(b *blob, deadline time.Time) error {
 			return err
 		}
 		wanted.limit.Max = all.bytes + 2*db.room() - wanted.size()
-		if err := c.admit("", &wanted); err != nil {
+		if err := c.admitBlob("", &wanted); err != nil {
 			return err
 		}
 		return c.evict(&wanted)

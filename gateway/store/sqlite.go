@@ -31,7 +31,8 @@ var pragmas = []string{
 	"synchronous = FULL",
 	"fullfsync = ON",
 	"secure_delete = FAST",
-	"journal_size_limit = 8388608",
+	"wal_autocheckpoint = 4000", // pages; the longer the log, the fewer times a busy page is copied from it
+	"journal_size_limit = 20971520",
 	"foreign_keys = ON",
 	"recursive_triggers = ON", // or REPLACE would not count what it deletes
 	"temp_store = MEMORY",
@@ -150,12 +151,15 @@ func (db *database) transact(deadline time.Time, changes ...*change) (err error)
 	if err != nil {
 		return err
 	}
-	clear(db.writer.usages)
+	db.writer.totals.reset()
 	for _, c := range changes {
 		if c.err = c.apply(db.writer); !isRefusal(c.err) && c.err != nil {
 			err = c.err
 			break
 		}
+	}
+	if err == nil {
+		err = db.writer.saveTotals()
 	}
 	if err == nil {
 		err = db.writer.exec(`COMMIT`)
@@ -190,16 +194,16 @@ func (db *database) close() error {
 
 // A connection runs one statement at a time, and prepares each only once.
 type connection struct {
-	pool     *sql.DB           // of one connection, so that a transaction can span statements
-	prepared sync.Map          // from SQL to its *sql.Stmt
-	usages   map[string]*usage // see usageOf
+	pool     *sql.DB  // of one connection, so that a transaction can span statements
+	prepared sync.Map // from SQL to its *sql.Stmt
+	totals   totals   // of the commit that is under way
 }
 
 func connect(path string) *connection {
 	options := url.Values{"mode": {"rw"}, "_busy_timeout": {fmt.Sprint(lockTimeout.Milliseconds())}, "_pragma": pragmas}
 	pool, _ := sql.Open("sqlite", "file:"+url.PathEscape(path)+"?"+options.Encode()) // a failure to connect comes at the first use
 	pool.SetMaxOpenConns(1)
-	return &connection{pool: pool, usages: map[string]*usage{}}
+	return &connection{pool: pool, totals: totals{map[string]usage{}, map[string]usage{}}}
 }
 
 // exec runs statements whose rows, if any, are not wanted.

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	chunkSize = 64 << 10
+	// chunkSize is near the size of a page of a result, since a read loads whole chunks.
+	chunkSize = 16 << 10
 	// smallBlob is the most data that a blob keeps in its own row.
 	smallBlob = 2 << 10
 
@@ -29,12 +30,13 @@ func now() int64 { return time.Now().UnixMilli() }
 
 func (d *disk) claim(call entry, limit budget.Limit) (prior []byte, err error) {
 	err = d.change(func(c *connection) error {
-		if err := c.countCall(call.share, limit); err != nil {
+		if err := c.admitCall(call.share, limit); err != nil {
 			return err
 		}
 		err := c.alter(`INSERT INTO calls (name, share, started, expires, record) VALUES (?, ?, ?, ?, ?) ON CONFLICT (name) DO NOTHING`,
 			call.name, call.share, call.started.UnixMicro(), call.expires.UnixMilli(), call.record)
 		if !errors.Is(err, ErrNotFound) {
+			c.totals.count(call.share, usage{calls: 1})
 			return err
 		}
 		if err := d.refreshMirrors(c, `mirrored AND name = ?`, call.name); err != nil {
@@ -59,6 +61,7 @@ func (d *disk) claim(call entry, limit budget.Limit) (prior []byte, err error) {
 
 // putCall stores a call in place of any that has its name, whose blobs it removes.
 func (c *connection) putCall(call entry, mirrored bool) error {
+	c.totals.count(call.share, usage{calls: 1})
 	return c.exec(`REPLACE INTO calls (name, share, started, expires, record, mirrored) VALUES (?, ?, ?, ?, ?, ?)`,
 		call.name, call.share, call.started.UnixMicro(), call.expires.UnixMilli(), call.record, mirrored)
 }
@@ -68,7 +71,7 @@ func (d *disk) save(call entry, b *blob) error {
 		return d.change(func(c *connection) error { return d.updateCall(c, call) })
 	}
 	return d.submit(&change{blob: b, bytes: b.size(), apply: func(c *connection) error {
-		err := c.admit(call.name, b)
+		err := c.admitBlob(call.name, b)
 		switch {
 		case err != nil:
 		case call.record != nil:
@@ -121,19 +124,37 @@ func (d *disk) recent(owner string, limit int) ([]string, error) {
 		ORDER BY started DESC LIMIT ?`, owner, now(), limit).strings()
 }
 
-// putBlob stores a blob that [connection.admit] has let in. The named call must exist.
+// putBlob stores a blob that [connection.admitBlob] has let in, and evicts what is in its way. The named call must exist.
 func (c *connection) putBlob(name string, b *blob) error {
-	if err := c.countBlob(name, b); err != nil {
+	const remove = `DELETE FROM blobs WHERE call = (SELECT id FROM calls WHERE name = ?) AND part = ?`
+	fits, err := c.fits(b)
+	if err == nil && !fits {
+		if err = c.exec(remove, name, b.part); err == nil {
+			err = c.evict(b)
+		}
+	}
+	if err != nil {
 		return err
 	}
-	whole, chunked := b.data, []byte(nil)
+	var whole, chunked []byte
 	if len(b.data) > smallBlob {
-		whole, chunked = nil, b.data
+		chunked = b.data
+	} else {
+		whole = b.data
 	}
-	// With a SELECT in place of VALUES, SQLite would make a temporary table each time.
-	err := c.exec(`
-		REPLACE INTO blobs (call, part, share, size, whole)
-		VALUES ((SELECT id FROM calls WHERE name = ?), ?, ?, ?, nullif(?, x''))`, name, b.part, b.share, b.size(), whole)
+	// With REPLACE, SQLite would first copy each page that it changes, and with a
+	// SELECT in place of VALUES it would make a temporary table.
+	insert := func() error {
+		return c.alter(`
+			INSERT INTO blobs (call, part, share, size, whole)
+			VALUES ((SELECT id FROM calls WHERE name = ?), ?, ?, ?, nullif(?, x'')) ON CONFLICT DO NOTHING`, name, b.part, b.share, b.size(), whole)
+	}
+	if err = insert(); errors.Is(err, ErrNotFound) {
+		if err = c.exec(remove, name, b.part); err == nil {
+			err = insert()
+		}
+	}
+	c.totals.count(b.share, usage{bytes: b.size()})
 	for start := 0; start < len(chunked) && err == nil; start += chunkSize {
 		chunk := chunked[start:min(start+chunkSize, len(chunked))]
 		err = c.exec(`INSERT INTO chunks (blob, start, data) VALUES ((SELECT max(id) FROM blobs), ?, ?)`, start, chunk)
