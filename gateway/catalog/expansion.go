@@ -57,7 +57,7 @@ func (s *Server) expand(id expansionID, vars map[string]string) *Server {
 }
 
 // Entries returns c's expansions of the entries that match, whether or not c reaches them.
-func (r *Registry) Entries(c *access.Caller, match func(name string) bool) (entries []*config.Server) {
+func (r *Registry) Entries(c *access.Caller, match func(name string) bool) (entries []*Server) {
 	snap := r.current.Load()
 	for _, s := range snap.servers {
 		if !match(s.Name) {
@@ -66,7 +66,7 @@ func (r *Registry) Entries(c *access.Caller, match func(name string) bool) (entr
 		if s.Varies() { // c may have the vars of an earlier config
 			s = s.expand(expansionID{c.Environment, c.Name()}, snap.keys.Vars(c.Name()))
 		}
-		entries = append(entries, s.Server)
+		entries = append(entries, s)
 	}
 	return entries
 }

@@ -80,6 +80,14 @@ func newServer(def *config.Server) *Server {
 	return s
 }
 
+// Fingerprint is that of the entry's connection, which it does not compute again if the entry can run.
+func (s *Server) Fingerprint() string {
+	if s.id.fingerprint != "" {
+		return s.id.fingerprint
+	}
+	return s.Server.Fingerprint()
+}
+
 // New returns a registry that saves catalogs in dir. Call [Registry.Apply] before anything else.
 func New(host *upstream.Host, s store.Store, dir string) *Registry {
 	r := &Registry{
