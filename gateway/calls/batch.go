@@ -104,7 +104,7 @@ func (b *batch) release(remaining []api.Step) {
 }
 
 func (b *batch) run(ctx context.Context, memory *budget.Account, progress func(api.Progress)) (jsontext.Value, error) {
-	b.memory, b.results = memory, map[int]budget.Piece{}
+	b.memory, b.results = memory, make(map[int]budget.Piece, len(b.steps))
 	defer b.release(nil)
 	b.reports = make([]api.StepReport, len(b.steps))
 	for i, step := range b.steps {
@@ -273,7 +273,8 @@ func (b *batch) report(cancelled bool) (jsontext.Value, error) {
 			first = cmp.Or(first, fmt.Sprintf("; step %d: %s", i+1, r.Error.Message))
 		}
 	}
-	reports, size := slices.Clone(b.reports), 0
+	const stepBytes = 100 // about what a step's report takes beside its result
+	reports, size := slices.Clone(b.reports), stepBytes*len(b.reports)
 	for i, kept := range b.results {
 		value, err := b.memory.Load(kept)
 		if err != nil {

@@ -24,6 +24,7 @@ const (
 func readSteps(in *api.Input, maxBatch int) ([]api.Step, error) {
 	var steps []api.Step
 	var violations []api.Violation
+	outputVars := map[string]bool{}
 	refuse := func(field, format string, args ...any) {
 		if len(violations) < maxViolations {
 			violations = append(violations, api.Violation{Path: fmt.Sprintf("operations/%d%.200s", len(steps), field), Message: fmt.Sprintf(format, args...)})
@@ -34,9 +35,10 @@ func readSteps(in *api.Input, maxBatch int) ([]api.Step, error) {
 			return nil, api.Errorf(api.RequestTooLarge, "A batch has at most %d steps (maxBatch)", maxBatch)
 		}
 		step := readStep(raw, refuse)
-		if step.OutputVar != "" && slices.ContainsFunc(steps, func(s api.Step) bool { return s.OutputVar == step.OutputVar }) {
+		if step.OutputVar != "" && outputVars[step.OutputVar] {
 			refuse("/outputVar", "is used by an earlier step")
 		}
+		outputVars[step.OutputVar] = true
 		step.Server = cmp.Or(step.Server, in.Server)
 		steps = append(steps, step)
 	}
@@ -54,23 +56,39 @@ func readStep(raw jsontext.Value, refuse func(field, format string, args ...any)
 		refuse("", "must be an object")
 		return step
 	}
-	texts := map[string]*string{"server": &step.Server, "tool": &step.Tool, "outputVar": &step.OutputVar}
 	for name, value := range api.Members(raw) {
-		switch field := "/" + name; {
-		case texts[name] != nil:
-			if json.Unmarshal(value, texts[name]) != nil {
-				refuse(field, "must be a string")
+		// is reports whether the value is of this kind. Null stands for a member that is left out.
+		is := func(kind jsontext.Kind, want string) bool {
+			if value.Kind() != kind && value.Kind() != 'n' {
+				refuse("/"+name, "must be %s", want)
 			}
-		case name == "argsFrom":
-			if json.Unmarshal(value, &step.ArgsFrom) != nil {
-				refuse(field, "must be an object of jq expressions")
+			return value.Kind() == kind
+		}
+		text := func() string {
+			if is('"', "a string") {
+				return api.Text(value)
 			}
-		case name != "args":
-			refuse(field, "is not one of server, tool, args, argsFrom and outputVar")
-		case value.Kind() == '{':
-			step.Args = value
-		case value.Kind() != 'n':
-			refuse(field, "must be a JSON object")
+			return ""
+		}
+		switch name {
+		case "server":
+			step.Server = text()
+		case "tool":
+			step.Tool = text()
+		case "outputVar":
+			step.OutputVar = text()
+		case "args":
+			if is('{', "a JSON object") {
+				step.Args = value
+			}
+		case "argsFrom":
+			var argsFrom map[string]string
+			if json.Unmarshal(value, &argsFrom) != nil {
+				refuse("/argsFrom", "must be an object of jq expressions")
+			}
+			step.ArgsFrom = argsFrom
+		default:
+			refuse("/"+name, "is not one of server, tool, args, argsFrom and outputVar")
 		}
 	}
 	if step.Tool == "" {
