@@ -42,12 +42,10 @@ type presentation struct {
 }
 
 func (x *presentation) present(ctx context.Context) error {
-	if x.out.Stored {
-		if x.in.Page > 0 {
-			x.view = x.completeView(ctx, x.out, x.view)
-			if page, pages, err := x.readPage(ctx); err == nil {
-				return x.showPage(ctx, page, pages)
-			}
+	if x.out.Stored && x.in.Page > 0 {
+		x.view = x.completeView(ctx, x.out, x.view)
+		if page, pages, err := x.readPage(ctx); err == nil {
+			return x.showPage(ctx, page, pages)
 		}
 	}
 	if !x.out.Stored && x.view.MaxTokens > 0 {

@@ -79,7 +79,7 @@ type common struct {
 
 func (s *common) Claim(_ context.Context, call *Call) (*Call, error) {
 	s.startMaintenance()
-	if (header{Expires: call.Expires}).expired() {
+	if expired(call.Expires) {
 		return nil, s.failure(errors.New("the call has already expired, so its id would not hold"))
 	}
 	call.Holder = s.holder

@@ -155,21 +155,33 @@ func TestChangesThatQueueShareACommitButNotARefusal(tt *testing.T) {
 func TestTheTotalsMatchTheTables(tt *testing.T) {
 	t := onDisk(tt)
 	s, dice := t.open(Limits{MaxBytes: 100, MaxCalls: 4}), rand.New(rand.NewPCG(1, 2))
-	for step := range 400 {
-		id := dice.IntN(6)
-		call := running(fmt.Sprint(id))
-		call.Share = fmt.Sprint(id % 2)
-		switch dice.IntN(6) { // many of these are refused, which must not count either
-		case 0, 1:
-			_, _ = s.Claim(t.Context(), call)
-		case 2, 3:
-			_ = s.Write(t.Context(), call, []string{ResultPart, CachePrefix, "view"}[dice.IntN(3)], make([]byte, dice.IntN(60)))
-		case 4:
-			_ = s.Release(t.Context(), call.Ref)
-		case 5:
-			call.Expires = time.Now().Add(-time.Second)
-			_ = s.Update(t.Context(), call)
+	db, err := diskOf(s).database()
+	t.ok(err)
+	for step := range 200 {
+		var changes sync.WaitGroup
+		db.writerMu.Lock() // so that they tend to share a commit
+		for range 1 + dice.IntN(5) {
+			id, kind := dice.IntN(6), dice.IntN(6)
+			part, data := []string{ResultPart, CachePrefix, "view"}[dice.IntN(3)], make([]byte, dice.IntN(60))
+			call := running(fmt.Sprint(id))
+			call.Share = fmt.Sprint(id % 2)
+			changes.Go(func() {
+				switch kind { // many of these are refused, which must not count either
+				case 0, 1:
+					_, _ = s.Claim(t.Context(), call)
+				case 2, 3:
+					_ = s.Write(t.Context(), call, part, data)
+				case 4:
+					_ = s.Release(t.Context(), call.Ref)
+				case 5:
+					call.Expires = time.Now().Add(-time.Second)
+					_ = s.Update(t.Context(), call)
+				}
+			})
 		}
+		runtime.Gosched()
+		db.writerMu.Unlock()
+		changes.Wait()
 		var right bool
 		err := diskOf(s).query(`SELECT coalesce(min(calls <= 4 AND bytes <= 100
 			AND calls = (SELECT count(*) FROM calls WHERE s.name IN ('all', share))

@@ -78,19 +78,25 @@ func (d *disk) filesAreUnused() bool {
 	})
 }
 
-// blockOlderClaims makes every claim of a gateway of format 1 fail. Before it
-// claims an id, that gateway deletes the ledger's expired calls with their blobs,
-// and gives up if it cannot. So this lists an expired call with a blob that cannot
-// be deleted: a folder that is not empty.
-//
-// The gateway does the same before it stores a result, but only when the sizes
-// of all blobs add up to more than its limit. A negative size keeps them below it.
+// blockOlderClaims makes every claim of a gateway of format 1 fail, and still lets
+// it store results. That gateway cannot be asked to stop, so this adds to its
+// ledger a call that it must remove before any claim, and cannot.
 func (d *disk) blockOlderClaims() error {
-	call, part := strings.Repeat("0", len(Ref{}.name())), strings.Repeat("0", len(shortDigest("")))
+	const (
+		call = "000000000000000000000000000000000000000000000000" // a CALL that no caller has
+		part = "0000000000000000"
+		// It started and expired in 1970. Before each claim, the gateway removes the
+		// expired calls with their blobs, and refuses the claim if that fails.
+		expiredCall = "call " + call + " 0 0\n"
+		// Before it stores a result, it does the same only if the sizes of all blobs
+		// add up to more than its limit. With this size they never do.
+		blobSize int64 = math.MinInt64 / 2
+	)
+	// The blob is a folder with something in it, which cannot be removed as a file is.
 	if err := os.MkdirAll(d.path("blobs", call+"."+part, "upgraded"), 0o700); err != nil {
 		return err
 	}
-	return d.appendDurably("ledger", fmt.Sprintf("call %s 0 0\nblob %s %s %d\n", call, call, part, int64(math.MinInt64/2)))
+	return d.appendDurably("ledger", expiredCall+fmt.Sprintln("blob", call, part, blobSize))
 }
 
 // blockFolder sets a folder aside and puts a file in its place, on which a

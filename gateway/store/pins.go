@@ -57,9 +57,9 @@ func (d *disk) pins(name string) (record []byte, err error) {
 func (d *disk) swapPins(name string, old, record []byte) error {
 	return d.change(func(c *connection) error {
 		if old == nil {
-			return c.query(`INSERT OR IGNORE INTO pins (name, record) VALUES (?, ?) RETURNING name`, name, record).scan(new(string))
+			return c.alter(`INSERT OR IGNORE INTO pins (name, record) VALUES (?, ?)`, name, record)
 		}
-		return c.query(`UPDATE pins SET record = ? WHERE name = ? AND record = ? RETURNING name`, record, name, old).scan(new(string))
+		return c.alter(`UPDATE pins SET record = ? WHERE name = ? AND record = ?`, record, name, old)
 	})
 }
 

@@ -41,7 +41,7 @@ func decode[T interface{ expiry() time.Time }](data []byte, readErr error) (*T, 
 		h, ok = peek(data)
 	}
 	switch {
-	case ok && h.expired():
+	case ok && expired(h.Expires):
 		return nil, ErrNotFound
 	case h.Format > recordFormat:
 		return nil, fmt.Errorf("%w: a newer mcpgw wrote it, in format %d", errUnreadable, h.Format)
@@ -73,7 +73,7 @@ func peek(data []byte) (h header, ok bool) {
 func (h header) valid() bool { return h.Format > 0 && !h.Expires.IsZero() }
 
 // expired counts in whole milliseconds, as the indexes do.
-func (h header) expired() bool { return h.Expires.UnixMilli() < now() }
+func expired(expires time.Time) bool { return expires.UnixMilli() < now() }
 
 func digest(text string) string {
 	sum := sha256.Sum256([]byte(text))
