@@ -61,10 +61,7 @@ func findInSnippet(text, name string) (definition, error) {
 	i := slices.IndexFunc(all, func(def definition) bool { return def.name == name || len(all) == 1 })
 	if r.fault == nil && i >= 0 {
 		r.keepReferences = true
-		// The keys that these refuse are not written, so their faults would be lost.
-		if oauth := r.adapt(all[i]).Member("oauth"); oauth.Is(tree.Object) {
-			r.ignore(r.checkKeys(oauth, oauthKeys...))
-		}
+		r.adapt(all[i]) // the keys that this refuses are not written, so the fault would be lost
 	}
 	switch {
 	case r.fault != nil:

@@ -95,6 +95,12 @@ func (r *reader) translate(def definition, entry *tree.Node) {
 			c.finish(t)
 		}
 	}
+	// A copy of the entry lacks its unknown keys, so they must be refused before it is made.
+	if oauth := entry.Member("oauth"); oauth.Is(tree.Object) && entry.FirstSet("command") == nil {
+		for _, m := range t.checkKeys(oauth, oauthKeys...) {
+			t.refuseMisplaced(m)
+		}
+	}
 	r.fault, r.warnings = t.fault, t.warnings
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"mcpgw/api"
@@ -48,4 +49,13 @@ func TestOtherClientsFilesGiveNoWarning(t *testing.T) {
 	for _, file := range files {
 		b.equal(b.load(Source{Path: filepath.Join(samples, file.Name())}).Warnings, []string(nil))
 	}
+}
+
+func TestAMissingVariableDoesNotHideAMisspeltOAuthKeyFromAnImport(t *testing.T) {
+	b := newSandbox(t)
+	theirs := b.write("theirs.json", `{"mcpServers": {"s": {"url": "http://h/${NOPE}", "oauth": {"clentId": "c"}}}}`)
+	report, err := b.write("c.json", `{"servers": {}}`).Import(b.home, theirs.Path)
+	b.ok(err)
+	b.equal(report.Servers[0].Status, failed)
+	b.equal(strings.Contains(report.Servers[0].Reason, `"clientId"`), true)
 }
