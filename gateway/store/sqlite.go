@@ -47,6 +47,7 @@ type database struct {
 
 	writerMu sync.Mutex // held for a transaction, and taken before queueMu
 	writer   *connection
+	written  int64 // bytes of data since releaseCache last emptied the cache
 
 	queueMu    sync.Mutex
 	queue      []*change // of the next commit
@@ -119,7 +120,9 @@ func (db *database) commit() {
 	var bytes int64
 	for _, c := range changes {
 		bytes += c.bytes + changeBytes
+		db.written += c.bytes
 	}
+	defer db.releaseCache()
 	if bytes <= db.room() {
 		_ = db.transact(deadline, changes...) // each change has its outcome
 		return
@@ -133,6 +136,17 @@ func (db *database) commit() {
 		if c.err = err; err == nil {
 			err = db.transact(deadline, c)
 		}
+	}
+}
+
+// releaseCache empties SQLite's cache of pages once the writer may have filled it.
+// Connections share that cache, and the reader cannot take a page back from the
+// writer, so it would read every page of every query from the file. The caller holds writerMu.
+func (db *database) releaseCache() {
+	const cacheBytes = 2 << 20 // about what SQLite allows each connection
+	if db.written >= cacheBytes {
+		db.written = 0
+		_ = db.writer.exec(`PRAGMA shrink_memory`) // only speed depends on it
 	}
 }
 
