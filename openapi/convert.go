@@ -51,8 +51,9 @@ func (c *converter) arguments(root *schema.Node) *schema.Node {
 func (c *converter) convert(normal *schema.Node) *schema.Node {
 	c.names = map[*schema.Node]string{}
 	c.adapt(normal)
-	for i := 0; i < len(c.targets); i++ { // adapting one target may add more
-		target := c.targets[i]
+	for done := 0; done < len(c.targets); { // one target may add more
+		target := c.targets[done]
+		done++
 		c.adapt(target)
 		c.d.schemas.Set(c.names[target], target)
 	}
