@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"mcpgw/api"
@@ -53,15 +52,16 @@ type place struct {
 	pool    *Pool
 	holder  string
 	verdict chan string // gets "" when the child may start, or else the setting that has no room
-	child   atomic.Pointer[process.Process]
 
 	// room.mu guards these.
 	stage   stage
-	since   time.Time // when it began to wait, or was last given room
-	bytes   int64     // until it is measured, the most that was expected or seen
-	peak    int64     // the most that was seen while it started
-	guessed bool      // its server had never been measured
-	session *Session  // nil until it has started
+	child   *process.Process // nil until it is launched
+	since   time.Time        // when it began to wait, or was last given room
+	bytes   int64            // until it is measured, the most that was expected or seen
+	peak    int64            // the most that was seen while it started
+	guessed bool             // its server had never been measured
+	session *Session         // nil until it has started
+	lowered bool             // its child has the lower priority
 }
 
 // Children are the figures of all servers' processes.
@@ -121,6 +121,11 @@ func (p *Pool) findPlace(ctx context.Context, holder string) (*place, *api.Error
 	}
 }
 
+// launch notes the child that has just been started.
+func (pl *place) launch(child *process.Process) {
+	pl.change(func(*room) { pl.child, pl.lowered = child, false })
+}
+
 // fill notes that the child has opened its session, which leaves the place when it is closed.
 func (pl *place) fill(s *Session) {
 	pl.change(func(*room) { pl.stage, pl.session, s.place = started, s, pl })
@@ -160,6 +165,9 @@ func (r *room) manage(host *Host, changed <-chan struct{}) {
 		}
 		limits := limitsOf(&host.Config().Gateway) // only now, since a reload and new starts may have come during the sample
 		r.settle(limits)
+		if limits.processes.Shared {
+			r.shareProcessors()
+		}
 		pause := r.sampleInterval(limits) - time.Since(sampledAt)
 		if r.has(func(pl *place) bool { return pl.stage < starting }) {
 			pause = min(pause, roomPollInterval)
@@ -189,8 +197,8 @@ func (r *room) sample() {
 	var stages []stage
 	var children []*process.Process
 	for _, pl := range r.places {
-		if child := pl.child.Load(); child != nil {
-			places, stages, children = append(places, pl), append(stages, pl.stage), append(children, child)
+		if pl.child != nil {
+			places, stages, children = append(places, pl), append(stages, pl.stage), append(children, pl.child)
 		}
 	}
 	r.mu.Unlock()

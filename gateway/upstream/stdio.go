@@ -66,7 +66,7 @@ func (s *Session) useStdio(pl *place) *failure {
 		outputDone: make(chan struct{}), writerDone: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	s.transport = t
-	pl.child.Store(child)
+	pl.launch(child)
 	s.pool.stderr.Store(&t.stderrTail)
 	go func() {
 		defer close(t.stdoutDone)
