@@ -17,7 +17,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"api/mcpserver":           {"api", "api/client", "api/mcpstdio", "api/text"},
 		"gateway/demo":            {"api/mcpstdio"},
 		"gateway/rest":            {"api", "api/client", "api/mcpserver", "api/text", "config", "gateway", "gateway/access", "openapi"},
-		"cmd/internal/daemon":     {"api", "config", "config/state", "gateway", "gateway/demo", "gateway/rest"},
+		"cmd/internal/daemon":     {"api", "config", "config/state", "gateway", "gateway/demo", "gateway/rawio", "gateway/rest"},
 		"config":                  {"api", "config/secret", "config/state", "config/tree", viper},
 		"config/tree":             {"api"},
 		"gateway/budget":          {"api"}, // which every package under gateway may import
@@ -34,7 +34,7 @@ func TestImportsPointOneWay(t *testing.T) {
 		"config/secret":           {"api"},
 		"api/schema":              {"api"},
 		"gateway/store":           {"api"},
-		"gateway/upstream":        {"api", "config", "gateway/process", "gateway/upstream/wire"},
+		"gateway/upstream":        {"api", "config", "gateway/process", "gateway/rawio", "gateway/upstream/wire"},
 		"gateway/process":         {"config"},
 		"gateway/upstream/wire":   {"api"},
 		"gateway/upstream/oauth":  {"api", "config", "config/state", mcpClient},

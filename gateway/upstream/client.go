@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"context"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"mcpgw/config"
+	"mcpgw/gateway/rawio"
 )
 
 const (
@@ -36,7 +38,7 @@ const (
 func (s *Server) newTransports() (*http.Transport, http.RoundTripper) {
 	transport := &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
+		DialContext:         dial,
 		TLSClientConfig:     s.conn.TLS.ClientConfig(),
 		TLSHandshakeTimeout: dialTimeout,
 		MaxIdleConnsPerHost: 1024,
@@ -46,6 +48,11 @@ func (s *Server) newTransports() (*http.Transport, http.RoundTripper) {
 		return transport, transport
 	}
 	return transport, s.host.Authorize(s.name, s.conn, transport)
+}
+
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
+	return rawio.Conn(conn), err
 }
 
 // checkRedirect keeps redirects within the origin, because headers carry

@@ -10,6 +10,7 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/gateway/process"
+	"mcpgw/gateway/rawio"
 	"mcpgw/gateway/timed"
 )
 
@@ -70,7 +71,7 @@ func (s *Session) useStdio(pl *place) *failure {
 	s.pool.stderr.Store(&t.stderrTail)
 	go func() {
 		defer close(t.stdoutDone)
-		s.reader(nil).ReadLines(child.Stdout)
+		s.reader(nil).ReadLines(rawio.Pipe(child.Stdout))
 	}()
 	go t.readStderr()
 	go t.write()
@@ -113,6 +114,7 @@ func (t *stdio) withdraw(x *exchange) bool {
 func (t *stdio) write() {
 	defer close(t.writerDone)
 	defer t.child.Stdin.Close()
+	stdin := rawio.Pipe(t.child.Stdin)
 	var buf []byte
 	for range t.work {
 		if t.s.load.Load() > 1 {
@@ -120,7 +122,7 @@ func (t *stdio) write() {
 		}
 		batch, closing := t.nextBatch(&buf)
 		for ; len(batch) > 0; batch, closing = t.nextBatch(&buf) {
-			n, err := t.child.Stdin.Write(batch)
+			n, err := stdin.Write(batch)
 			if t.written += int64(n); err != nil {
 				return
 			}

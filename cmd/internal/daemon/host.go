@@ -15,6 +15,7 @@ import (
 	"mcpgw/api"
 	"mcpgw/config"
 	"mcpgw/gateway"
+	"mcpgw/gateway/rawio"
 	"mcpgw/gateway/rest"
 )
 
@@ -212,7 +213,7 @@ func (h *host) listenPrivate() error {
 
 func (h *host) accept(server *http.Server, l net.Listener) {
 	h.acceptLoops.Go(func() {
-		if err := server.Serve(l); !errors.Is(err, net.ErrClosed) {
+		if err := server.Serve(rawio.Listener(l)); !errors.Is(err, net.ErrClosed) {
 			h.log.Error("cannot accept connections", "error", err)
 			h.requestStop(drainTimeout)
 		}
