@@ -9,6 +9,12 @@ import (
 // SessionHeader names a session where an ingress can route on it.
 const SessionHeader = "Mcpgw-Session"
 
+// EventStream is the media type of server-sent events.
+const EventStream = "text/event-stream"
+
+// DefaultMaxTokens is the size of a page in text, and of one that is asked for with no size.
+const DefaultMaxTokens = 5000
+
 // The parameters that operations are made of.
 var (
 	server = bound(Param{Name: "server", Example: "demo",

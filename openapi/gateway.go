@@ -92,7 +92,7 @@ func (d *document) addOperation(op *api.Operation) {
 		pending := d.shared("Pending", d.success(shapeOf[api.CallStatus](d)))
 		out.Responses.Set("202", d.orText(d.response("The call is still running, and metadata.next polls it.", pending)))
 		if op.Method == http.MethodPost {
-			ok.Value.Content["text/event-stream"] = &openapi3.MediaType{Schema: d.schemaRef(
+			ok.Value.Content[api.EventStream] = &openapi3.MediaType{Schema: d.schemaRef(
 				schema.OfType("string").Describe("Any number of progress events, then one result event that holds the envelope or the text."))}
 		}
 	}

@@ -117,7 +117,7 @@ func (c *Client) do(ctx context.Context, op *api.Operation, values api.Values, p
 	}
 	accept := "application/json"
 	if progress != nil {
-		accept = eventStream + ", " + accept
+		accept = api.EventStream + ", " + accept
 	}
 	resp, err := c.send(ctx, op.Method, op.Target(values), op.Body(values), accept, sessionHeader(values))
 	held := values["question"] != "" // the request goes on with a call that was sent
@@ -246,7 +246,7 @@ func (c *Client) transportFailure(ctx context.Context, err error, mayHaveRun boo
 func readAnswer(resp *http.Response, progress func(api.Progress)) (Answer, error) {
 	var body []byte
 	var err error
-	if progress != nil && strings.HasPrefix(resp.Header.Get("Content-Type"), eventStream) {
+	if progress != nil && strings.HasPrefix(resp.Header.Get("Content-Type"), api.EventStream) {
 		body, err = readEvents(resp.Body, progress)
 	} else {
 		body, err = readAll(resp)

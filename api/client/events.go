@@ -11,8 +11,6 @@ import (
 	"mcpgw/api"
 )
 
-const eventStream = "text/event-stream"
-
 // readEvents reports a stream's progress events, and returns the data of its
 // result event, ending in a newline.
 func readEvents(stream io.Reader, progress func(api.Progress)) ([]byte, error) {

@@ -1,12 +1,12 @@
 package mcpserver
 
 import (
+	"strconv"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpgw/api"
 )
-
-const defaultMaxTokens = "5000"
 
 // valuesOf turns a tool's arguments into its operation's values. It refuses what
 // values cannot carry to the gateway, in the gateway's words.
@@ -56,7 +56,7 @@ func valuesOf(op *api.Operation, arguments jsontext.Value) (api.Values, error) {
 func capEnvelope(op *api.Operation, values api.Values) {
 	// A page alone keeps the size that the result was paged with.
 	if op.Param("maxTokens") != nil && values["maxTokens"] == "" && values["page"] == "" {
-		values["maxTokens"] = defaultMaxTokens
+		values["maxTokens"] = strconv.Itoa(api.DefaultMaxTokens)
 	}
 	if op.Param("keepMedia") != nil {
 		values["keepMedia"] = "true"

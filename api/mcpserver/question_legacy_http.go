@@ -29,7 +29,7 @@ func newSessionID(offered modes) string {
 
 // legacyClient returns the request's client, which offers no mode unless it accepts a stream.
 func (r httpRequest) legacyClient(stream peer) legacyClient {
-	if !strings.Contains(strings.Join(r.Header.Values("Accept"), ","), eventStream) {
+	if !strings.Contains(strings.Join(r.Header.Values("Accept"), ","), api.EventStream) {
 		return legacyClient{}
 	}
 	id := r.Header.Get(server.HeaderKeySessionID)

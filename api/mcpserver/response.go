@@ -7,10 +7,9 @@ import (
 
 	"github.com/mark3labs/mcp-go/mcp"
 
+	"mcpgw/api"
 	"mcpgw/api/mcpstdio"
 )
-
-const eventStream = "text/event-stream"
 
 // Response is the response to a request at /mcp. If it is an [http.Flusher], it
 // can carry progress and questions. A lost client shows in the request's context.
@@ -35,7 +34,7 @@ func (r *callResponse) Send(message mcp.JSONRPCMessage) {
 	if !r.streaming {
 		r.streaming = true
 		header := r.w.Header()
-		header.Set("Content-Type", eventStream)
+		header.Set("Content-Type", api.EventStream)
 		header.Set("Cache-Control", "no-cache")
 		header.Set("X-Accel-Buffering", "no")
 	}

@@ -35,7 +35,7 @@ func (m mirror) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		m.started <- struct{}{}
 		<-r.Context().Done()
 		m.cancelled <- struct{}{}
-	case strings.Contains(r.URL.Path, "/slow/") && strings.Contains(r.Header.Get("Accept"), eventStream):
+	case strings.Contains(r.URL.Path, "/slow/") && strings.Contains(r.Header.Get("Accept"), api.EventStream):
 		w.Header().Set("Content-Type", "text/event-stream")
 		for _, n := range []int{1, 2, 1} {
 			fmt.Fprintf(w, "event: progress\ndata: {\"progress\":%d,\"total\":3}\n\n", n)

@@ -3,8 +3,10 @@
 //
 // Such a call never blocks, since the waiting is left to the runtime's poller. Yet the
 // scheduler wakes its monitor thread for it, and may hand the processor to another thread.
-// For a lone caller, that is a fifth of the gateway's CPU time. Only Linux has this
-// shortcut, and elsewhere each function returns what it is given.
+// For a lone caller, that is a fifth of the gateway's CPU time. The price is that the
+// monitor, which preempts goroutines, sleeps on until the next timer or ordinary system call.
+//
+// Only Linux has this shortcut, and elsewhere each function returns what it is given.
 package rawio
 
 import "net"

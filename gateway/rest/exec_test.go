@@ -197,8 +197,8 @@ func TestATimeoutOrAHangUpCancelsTheCall(t *testing.T) {
 
 func TestProgressIsStreamedBeforeTheResult(t *testing.T) {
 	onEachTransport(t, func(t *testing.T, r *rig, _ *upstreamtest.Server) {
-		got := r.exec("sleep", `{"ms":30,"steps":3}`, "Accept", eventStream)
-		equal(t, got.header.Get("Content-Type"), eventStream)
+		got := r.exec("sleep", `{"ms":30,"steps":3}`, "Accept", api.EventStream)
+		equal(t, got.header.Get("Content-Type"), api.EventStream)
 		equal(t, strings.Count(got.body, "event: progress\ndata: {\"progress\":"), 3)
 		_, last, _ := strings.Cut(got.body, "event: result\ndata: ")
 		if err := json.Unmarshal([]byte(last), &got.Envelope); err != nil || !strings.HasSuffix(last, "}\n\n") {

@@ -47,7 +47,7 @@ func TestEveryResultIsDeliveredWhenNothingFitsInMemory(t *testing.T) {
 		equal(t, r.exec("bytes?callId=same", args).text(), want)
 		equal(t, r.pages(r.exec("bytes?maxTokens=30000", args)), want)
 		r.exec("bytes?jq=.content[0].text|length", args).is("300000")
-		contains(t, r.exec("bytes", args, "Accept", eventStream).body, want)
+		contains(t, r.exec("bytes", args, "Accept", api.EventStream).body, want)
 		r.post("/batch?jq=.operations[1].result.structuredContent", `{"server":"s","operations":[
 			{"tool":"bytes","args":`+args+`,"outputVar":"v"},{"tool":"echo","argsFrom":{"n":".v.content[0].text|length"}}]}`).is(args)
 	})

@@ -79,7 +79,7 @@ func serveOperation(op *api.Operation, do gateway.Operation) handlerFunc {
 			x.h.gateway.Refused(op, x.caller, &in, err)
 			return err
 		}
-		if strings.Contains(x.request.Header.Get("Accept"), eventStream) {
+		if strings.Contains(x.request.Header.Get("Accept"), api.EventStream) {
 			x.stream(do)
 		} else {
 			x.answer(do(x.request.Context(), x.caller, &x.input))

@@ -21,7 +21,7 @@ func (h *Handler) addRoutes() {
 	h.mux.Use(logRequests, recoverPanics, check(stripPrefixes), checkOrigin)
 
 	h.mux.Group(func(open chi.Router) {
-		open.Use(check(requireKnownHost), check(followLink))
+		open.Use(check(requireKnownHost, followLink))
 		open.NotFound(handlerFunc(noRoute).ServeHTTP)
 		open.MethodNotAllowed(handlerFunc(noRoute).ServeHTTP)
 		addPage(open, h.guide, "/", "/llms.txt")
@@ -46,7 +46,7 @@ func (h *Handler) addRoutes() {
 		})
 
 		open.Group(func(r chi.Router) {
-			r.Use(check(refuseLink), check(requireCaller))
+			r.Use(check(refuseLink, requireCaller))
 			r.Method(http.MethodGet, "/openapi/tools.json", handlerFunc(h.toolsSpec))
 			r.Method(http.MethodGet, "/openapi/compact.json", h.fixedSpec(openapi.Compact))
 			mcp := serveMCP(mcpserver.NewHandler(h.opts.Version))
@@ -87,12 +87,14 @@ func (serve handlerFunc) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// check returns middleware that passes a request on unless step returns an error.
-func check(step func(*exchange) error) func(http.Handler) http.Handler {
+// check returns middleware that passes a request on unless one of the steps returns an error.
+func check(steps ...func(*exchange) error) func(http.Handler) http.Handler {
 	return func(next http.Handler) http.Handler {
 		return handlerFunc(func(x *exchange) error {
-			if err := step(x); err != nil {
-				return err
+			for _, step := range steps {
+				if err := step(x); err != nil {
+					return err
+				}
 			}
 			next.ServeHTTP(x, x.request)
 			return nil

@@ -34,7 +34,7 @@ func TestAScriptKeepsDigitsAndShowsItsValueAlone(t *testing.T) {
 	equal(t, r.run(script, `args={"n":9007199254740993}`, "format=text").body, "{\"n\":9007199254740995}\n[log]\nseen")
 	equal(t, r.pages(r.run(`return "x".repeat(999)`, "maxTokens=100")), `{"value":"`+strings.Repeat("x", 999)+`","calls":0}`)
 	contains(t, r.run(`return (await call("s", "ask")).text`).ok().body, "decline")
-	contains(t, r.post("/run", `{"script":"await call('s','echo'); await sleep(100)"}`, "Accept", eventStream).body, `"progress":1`)
+	contains(t, r.post("/run", `{"script":"await call('s','echo'); await sleep(100)"}`, "Accept", api.EventStream).body, `"progress":1`)
 }
 
 func TestAScriptThatSentNothingLeavesItsIDFree(t *testing.T) {

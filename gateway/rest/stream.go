@@ -11,12 +11,10 @@ import (
 	"mcpgw/gateway/budget"
 )
 
-const eventStream = "text/event-stream"
-
 // stream carries an operation out as progress events and one result event.
 func (x *exchange) stream(do gateway.Operation) {
 	header := x.Header()
-	header.Set("Content-Type", eventStream)
+	header.Set("Content-Type", api.EventStream)
 	header.Set("X-Accel-Buffering", "no")
 	header.Set("Cache-Control", "no-store")
 	x.WriteHeader(http.StatusOK)

@@ -51,7 +51,7 @@ func TestTextIsTheContentAlone(t *testing.T) {
 	equal(t, r.get("/text/servers").body, "s")
 	equal(t, strings.Split(r.get("/text/discover?q=add+numbers").body, "\n")[0], "s add(a:number, b:number): Add two numbers.")
 	equal(t, r.get("/text/servers/s/tools/add/schema").body, string(r.get("/servers/s/tools/add/schema").Data))
-	contains(t, r.post("/text/servers/s/tools/add/exec", `{"a":1,"b":2}`, "Accept", eventStream).body, "event: result\ndata: 3\n\n")
+	contains(t, r.post("/text/servers/s/tools/add/exec", `{"a":1,"b":2}`, "Accept", api.EventStream).body, "event: result\ndata: 3\n\n")
 }
 
 func TestAFailureAsTextKeepsItsStatusAndSuggestsAURL(t *testing.T) {

@@ -51,7 +51,7 @@ func Render(kind string, value jsontext.Value) text.Document {
 
 // asText answers with the result's content, or with a page of that.
 func (x *presentation) asText(ctx context.Context) error {
-	x.view.MaxTokens = cmp.Or(x.view.MaxTokens, defaultMaxTokens)
+	x.view.MaxTokens = cmp.Or(x.view.MaxTokens, api.DefaultMaxTokens)
 	room := max(x.view.MaxTokens*api.BytesPerToken, minPageBytes)
 	if quoted := x.quoted(room); quoted != nil {
 		x.caller.Memory.Use(int64(len(quoted))) // for the answer that holds it

@@ -11,12 +11,8 @@ import (
 	"mcpgw/gateway/jq"
 )
 
-const (
-	// lastViewPart is the name under which the store keeps the view that a result was last paged in.
-	lastViewPart = "view"
-	// defaultMaxTokens is the size of a page in text, and of one that is asked for with no size.
-	defaultMaxTokens = 5000
-)
+// lastViewPart is the name under which the store keeps the view that a result was last paged in.
+const lastViewPart = "view"
 
 // View is how a caller wants a result.
 type View struct {
@@ -67,5 +63,5 @@ func (p *Presenter) completeView(ctx context.Context, out *Outcome, v View) View
 	if last.Text != v.Text {
 		last.JQ = "" // it was written for the other format's data
 	}
-	return View{cmp.Or(v.JQ, last.JQ), cmp.Or(last.MaxTokens, defaultMaxTokens), v.Text}
+	return View{cmp.Or(v.JQ, last.JQ), cmp.Or(last.MaxTokens, api.DefaultMaxTokens), v.Text}
 }

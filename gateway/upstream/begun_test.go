@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"mcpgw/api"
-	"mcpgw/gateway/upstream/wire"
 )
 
 func TestACallThatReportedProgressIsNotSentToANewSession(t *testing.T) {
@@ -18,7 +17,7 @@ func TestACallThatReportedProgressIsNotSentToANewSession(t *testing.T) {
 		session := req.Header.Get("Mcp-Session-Id")
 		switch {
 		case req.Method == http.MethodGet:
-			w.Header().Set("Content-Type", wire.EventStream)
+			w.Header().Set("Content-Type", api.EventStream)
 			w.(http.Flusher).Flush()
 			select {
 			case id := <-ids:

@@ -12,7 +12,6 @@ import (
 	"mcpgw/api"
 	"mcpgw/config"
 	"mcpgw/gateway/testenv"
-	"mcpgw/gateway/upstream/wire"
 	"mcpgw/gateway/upstreamtest"
 )
 
@@ -164,7 +163,7 @@ func TestAStreamThatNamesNoEndpointIsStreamableHTTP(t *testing.T) {
 	t.Parallel()
 	r := intercept(t, func(w http.ResponseWriter, req *http.Request, _ message) bool {
 		if req.Method == http.MethodGet {
-			w.Header().Set("Content-Type", wire.EventStream)
+			w.Header().Set("Content-Type", api.EventStream)
 			w.(http.Flusher).Flush()
 			<-req.Context().Done()
 		}

@@ -127,7 +127,7 @@ func (r *remote) deliver(ctx context.Context, x *exchange) {
 // post sends x, and returns the response if it is a success. Otherwise it fails
 // x and returns nil.
 func (r *remote) post(ctx context.Context, x *exchange) *http.Response {
-	req := r.newRequest(ctx, http.MethodPost, "application/json, "+wire.EventStream)
+	req := r.newRequest(ctx, http.MethodPost, "application/json, "+api.EventStream)
 	req.Header["Content-Type"] = []string{"application/json"}
 	hasSessionID := false
 	switch {

@@ -13,7 +13,6 @@ import (
 
 	"mcpgw/api"
 	"mcpgw/config"
-	"mcpgw/gateway/upstream/wire"
 	"mcpgw/gateway/upstreamtest"
 )
 
@@ -122,11 +121,11 @@ func TestEachHTTPAnswerHasItsOutcomeAndNoneIsResent(t *testing.T) {
 		sent       bool
 	}{
 		{200, "text/plain", `{"jsonrpc":"2.0","id":$ID,"result":{}}`, "", true},
-		{200, wire.EventStream, `{"jsonrpc":"2.0","id":$ID,"result":{}}`, "", true},
+		{200, api.EventStream, `{"jsonrpc":"2.0","id":$ID,"result":{}}`, "", true},
 		{200, "application/json", "data:{\"jsonrpc\":\"2.0\",\rdata:\"id\":$ID,\"result\":{}}", "", true},
 		{200, "text/html", "<html>", api.ServerError, true},
 		{200, "application/json", `{"jsonrpc":"2.0","id":9999,"result":{}}`, api.ServerError, true},
-		{200, wire.EventStream, `data: {"jsonrpc":"2.0","id":$ID,"res`, api.OutcomeUnknown, true},
+		{200, api.EventStream, `data: {"jsonrpc":"2.0","id":$ID,"res`, api.OutcomeUnknown, true},
 		{202, "", "", api.ServerError, true},
 		{400, "application/json", failure, api.ToolExecutionFailed, true},
 		{404, "application/json", failure, api.ToolExecutionFailed, true},
@@ -215,7 +214,7 @@ func TestABrokenStreamIsResumed(t *testing.T) {
 		default:
 			return false
 		}
-		w.Header().Set("Content-Type", wire.EventStream)
+		w.Header().Set("Content-Type", api.EventStream)
 		_, _ = io.WriteString(w, events)
 		return true
 	})

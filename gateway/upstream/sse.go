@@ -25,7 +25,7 @@ const endpointTimeout = 5 * time.Second
 func (r *remote) openSSE(ctx context.Context) *failure {
 	s := r.s
 	defer context.AfterFunc(ctx, s.cancel)()
-	resp, err := r.client.Do(r.newRequest(s.ctx, http.MethodGet, wire.EventStream))
+	resp, err := r.client.Do(r.newRequest(s.ctx, http.MethodGet, api.EventStream))
 	if err != nil {
 		return r.noResponse(err, false)
 	}

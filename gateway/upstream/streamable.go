@@ -91,7 +91,7 @@ func (r *remote) readAndResume(ctx context.Context, resp *http.Response, x *exch
 // openStream opens a stream of the server's messages at a position. If that
 // fails, it reports whether a later try may work.
 func (r *remote) openStream(ctx context.Context, at wire.Position) (_ *http.Response, tryAgain bool) {
-	req := r.newRequest(ctx, http.MethodGet, wire.EventStream)
+	req := r.newRequest(ctx, http.MethodGet, api.EventStream)
 	r.setSessionHeaders(req.Header)
 	if at.LastEventID != "" {
 		req.Header.Set(mcp.HeaderLastEventID, at.LastEventID)

@@ -15,12 +15,9 @@ import (
 	"mcpgw/api"
 )
 
-// EventStream is the media type of server-sent events.
-const EventStream = "text/event-stream"
-
 // IsEventStream reports whether a response declares itself an event stream.
 func IsEventStream(resp *http.Response) bool {
-	return strings.Contains(strings.ToLower(resp.Header.Get("Content-Type")), EventStream)
+	return strings.Contains(strings.ToLower(resp.Header.Get("Content-Type")), api.EventStream)
 }
 
 // Position is where an event stream can be resumed, and how soon.
