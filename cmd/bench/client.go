@@ -71,7 +71,7 @@ func (c *client) step(progress float64) {
 	}
 	server := soakServers()[c.dice.IntN(len(soakServers()))]
 	harmed := server != calm
-	if c.dice.IntN(100) == 0 {
+	if c.id < roamers && c.dice.IntN(100) == 0 {
 		server, harmed = rareServers()[c.dice.IntN(len(rareServers()))], false
 	}
 	c.crowded = !slices.Contains([]string{calm, overHTTP, overSSE}, server)

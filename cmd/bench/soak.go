@@ -20,6 +20,9 @@ import (
 const (
 	soakClients = 64
 	soakKeys    = 3
+	// roamers is how many clients also call the rare servers. Such a call can wait for
+	// seconds for room, so if all did, few would be left to make any load.
+	roamers = 2 * soakKeys
 	// mostChildren is enough for the busy servers of every key, and for few of the rare ones.
 	mostChildren   = 19
 	fullSoak       = 10 * time.Minute // a soak this long has to reach the next three
