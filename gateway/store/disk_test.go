@@ -63,6 +63,20 @@ func TestAFolderThatWasDeletedIsMadeAgain(tt *testing.T) {
 	}
 }
 
+func TestChunksMayHaveAnySize(tt *testing.T) {
+	t := onDisk(tt)
+	s, text := t.open(roomy), strings.Repeat("0123456789", chunkSize)
+	call := t.claim(s, running("x"))
+	t.write(s, call, "result", text)
+	t.ok(diskOf(s).exec(`DELETE FROM chunks WHERE start > 0`))
+	t.ok(diskOf(s).exec(`UPDATE chunks SET data = ?`, []byte(text)))
+	const offset = 3*chunkSize + 1
+	got, _, err := s.Read(t.Context(), call.Ref, "result", offset, 10)
+	if t.ok(err); string(got) != text[offset:offset+10] {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestAFolderMayHaveAnyName(tt *testing.T) {
 	t := onDisk(tt)
 	t.dir += " é#%41&mode=ro"

@@ -171,12 +171,13 @@ func (d *disk) read(name, part string, offset, n int64) (data []byte, size int64
 		}
 		copy(data[max(0, start-offset):], chunk[min(max(0, offset-start), int64(len(chunk))):])
 	}
-	// The outer join yields a row with the size even if no chunk is in range.
+	// The outer join yields a row with the size even if no chunk is in range. The
+	// size of a chunk is no part of the format, so the first one is looked up.
 	err = d.query(`
 		SELECT size, coalesce(start, 0), coalesce(whole, data) FROM calls
 		JOIN blobs ON call = calls.id
-		LEFT JOIN chunks ON blob = blobs.id AND start > ? AND start < ?
-		WHERE name = ? AND part = ? AND expires >= ?`, offset-chunkSize, offset+n, name, part, now()).each(collect, &size, &start, &chunk)
+		LEFT JOIN chunks ON blob = blobs.id AND start >= (SELECT max(start) FROM chunks WHERE blob = blobs.id AND start <= ?) AND start < ?
+		WHERE name = ? AND part = ? AND expires >= ?`, offset, offset+n, name, part, now()).each(collect, &size, &start, &chunk)
 	return data, size, err
 }
 
