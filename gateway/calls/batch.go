@@ -40,18 +40,7 @@ func (r *Runner) Batch(ctx context.Context, c *access.Caller, in *api.Input) (ap
 	b := &batch{runner: r, caller: c, in: in, entry: entry, steps: steps, sessions: map[string]*upstream.Session{}, lost: map[string]bool{}}
 	out := result.Outcome{Call: newRecord(c, result.KindBatch, in, entry.Started())}
 	out.Tool = history.Batch
-	if in.CallID != "" {
-		return r.runOnce(ctx, c, entry, out.Call, in, time.Time{}, func(ctx context.Context, j *job) (jsontext.Value, error) {
-			report, err := b.run(ctx, j.memory, j.report)
-			j.change(b.describe)
-			return report, err
-		})
-	}
-	entry.Start()
-	defer entry.Leave()
-	out.End(b.run(ctx, c.Memory, c.Progress))
-	b.describe(&out)
-	return r.presentPlain(ctx, c, entry, &out, in)
+	return r.runGroup(ctx, c, in, entry, &out, b)
 }
 
 // batch is the state of one run.

@@ -88,7 +88,7 @@ func splitOrigin(origin string) (file, definitions, project, variables string) {
 }
 
 // fingerprint identifies the tool call, batch, script or read that in asks for.
-// The caller's account is using what that took.
+// It counts its memory against c's account, so call EndUse on that before any wait.
 func fingerprint(c *access.Caller, in *api.Input) string {
 	const sortCopies = 8 // for an object of short members
 	c.Memory.Use(sortCopies * int64(len(in.Args)+len(in.Steps)))

@@ -64,7 +64,7 @@ func (j *job) finish(value jsontext.Value, failure error) {
 	switch {
 	case !out.Stored:
 		j.publish(&out)
-		j.saving.Unlock()
+		j.saving.Unlock() // the request may need it to claim an id before it leaves
 		<-j.left
 		j.saving.Lock()
 		if unsent || j.delivered.Load() {

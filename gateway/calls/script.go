@@ -42,22 +42,11 @@ func (r *Runner) runScript(ctx context.Context, s *scriptRun) (api.Reply, error)
 	}
 	out := result.Outcome{Call: newRecord(c, result.KindScript, in, s.entry.Started())}
 	out.Tool = history.Script
-	if in.CallID != "" || in.Wait != nil {
-		return r.runOnce(ctx, c, s.entry, out.Call, in, deadlineOf(in), func(ctx context.Context, j *job) (jsontext.Value, error) {
-			report, err := s.run(ctx, j.memory, j.report)
-			j.change(s.describe)
-			return report, err
-		})
-	}
-	s.entry.Start()
-	defer s.entry.Leave()
-	out.End(s.run(ctx, c.Memory, c.Progress))
-	s.describe(&out)
-	return r.presentPlain(ctx, c, s.entry, &out, in)
+	return r.runGroup(ctx, c, in, s.entry, &out, s)
 }
 
-// scriptRun is the gateway's side of one script. It keeps the account of calls
-// itself, so that the account is whole however the worker ends.
+// scriptRun is the gateway's side of one script. It keeps the list of calls
+// itself, so that the list is whole however the worker ends.
 type scriptRun struct {
 	runner *Runner
 	caller *access.Caller
@@ -73,7 +62,7 @@ type scriptRun struct {
 	restarted atomic.Bool // some call was the first of a replacing session
 
 	mu       sync.Mutex
-	calls    account
+	calls    scriptCalls
 	ended    int          // how many of calls
 	inFlight int          // calls, and reads of stored ones
 	silence  *time.Timer  // runs while nothing is in flight; nil without a timeout

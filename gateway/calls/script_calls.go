@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// maxGroups is how many groups of an account name their tool.
+	// maxGroups is how many groups of calls name their tool.
 	maxGroups = 20
 	// maxRanges is how many runs of numbers a group lists.
 	maxRanges = 20
@@ -19,8 +19,8 @@ const (
 // outcomes are in the order in which their reader needs them.
 var outcomes = []api.CallOutcome{api.OutcomeMayHaveRun, api.OutcomeFailed, api.OutcomeSucceeded, api.OutcomeNotSent}
 
-// An account lists a script's calls in the order in which it made them.
-type account []*scriptCall
+// scriptCalls are a script's calls, in the order in which it made them.
+type scriptCalls []*scriptCall
 
 type scriptCall struct {
 	server, tool string
@@ -41,12 +41,12 @@ func (c *scriptCall) end(err *api.Error) {
 	}
 }
 
-func (a account) sent() bool {
+func (a scriptCalls) sent() bool {
 	return slices.ContainsFunc(a, func(c *scriptCall) bool { return c.outcome != api.OutcomeNotSent })
 }
 
 // summary counts the calls by outcome, and those that never left the script's queue.
-func (a account) summary(queued int) string {
+func (a scriptCalls) summary(queued int) string {
 	counts := map[api.CallOutcome]int{}
 	for _, c := range a {
 		counts[c.outcome]++
@@ -67,7 +67,7 @@ func (a account) summary(queued int) string {
 }
 
 // groups puts each call into one group. It stays short however many calls there are.
-func (a account) groups() (groups []api.CallGroup) {
+func (a scriptCalls) groups() (groups []api.CallGroup) {
 	var order []scriptCall
 	numbers := map[scriptCall][]int{}
 	for _, outcome := range outcomes {
@@ -114,5 +114,5 @@ func ranges(numbers []int) string {
 // clip bounds a name that a script gave, which need not be the name of anything.
 func clip(name string) string {
 	const longest = 200
-	return strings.Clone(name[:min(len(name), longest)])
+	return strings.Clone(api.Head(name, longest))
 }

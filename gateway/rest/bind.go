@@ -182,6 +182,7 @@ func (b *binder) fields(body jsontext.Value) bool {
 }
 
 // header binds a parameter from its header. Both may be given, as long as they agree.
+// Only the call id and the session have a header.
 func (b *binder) header(p *api.Param, values []string, given bool) {
 	for _, value := range values {
 		before := [...]string{b.in.CallID, b.in.Session}

@@ -124,6 +124,5 @@ func (x *exchange) loggedPath() string {
 
 func (x *exchange) loggable(text string) string {
 	const longest = 256
-	text = x.h.gateway.Mask(text)
-	return text[:min(len(text), longest)]
+	return api.Head(x.h.gateway.Mask(text), longest)
 }
