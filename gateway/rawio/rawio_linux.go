@@ -6,6 +6,7 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 	"unsafe"
 )
 
@@ -27,7 +28,12 @@ func (c conn) Write(p []byte) (int, error) { return c.stream.Write(p) }
 
 // Pipe returns raw reads and writes of an end of an [os.Pipe]. That end must still
 // be non-blocking, which it is not once it has been given to a child.
-func Pipe(f *os.File) io.ReadWriter { return newStream(f) }
+func Pipe(f *os.File) io.ReadWriter {
+	if f.SetDeadline(time.Time{}) != nil { // the poller did not take it, so it blocks
+		return f
+	}
+	return newStream(f)
+}
 
 type stream struct{ in, out direction }
 
