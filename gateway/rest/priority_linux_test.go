@@ -8,10 +8,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"mcpgw/gateway/testenv"
+	"mcpgw/gateway/upstreamtest"
 )
 
 func TestAKeyWithManyBusyServersGivesWayToOthers(t *testing.T) {
-	a, b, c, s := threeKeys(t, "")
+	t.Parallel()
+	s := upstreamtest.Start(t, upstreamtest.Stdio, upstreamtest.Options{})
+	r := serve(t, teamConfig(s.Entry(), 10, ""))
+	a, b, c := r.as("the-secret-of-key-a"), r.as("the-secret-of-key-b"), r.as("the-secret-of-key-c")
 	own, err := unix.Getpriority(unix.PRIO_PROCESS, 0)
 	equal(t, err, nil)
 	lowered := func() []int {
@@ -32,12 +36,12 @@ func TestAKeyWithManyBusyServersGivesWayToOthers(t *testing.T) {
 		testenv.Eventually(t, "the calls run", func() bool { return s.Count("hold") == held })
 	}
 
-	keepBusy(a, 5)
+	keepBusy(a, 9)
 	equal(t, len(lowered()), 0) // it has nobody to give way to
 	many := s.PIDs()
 
-	keepBusy(b, 4)
+	keepBusy(b, 8)
 	c.exec("count", "").counts(1, false)
-	testenv.Eventually(t, "five children are lowered", func() bool { return len(lowered()) >= 5 })
+	testenv.Eventually(t, "nine children are lowered", func() bool { return len(lowered()) >= 9 })
 	equal(t, slices.Equal(lowered(), many), true)
 }

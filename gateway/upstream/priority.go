@@ -1,16 +1,17 @@
 package upstream
 
-// mostBusyChildren is how many children a holder may keep busy at once at full priority.
-const mostBusyChildren = 4
+// mostBusyChildren is how many children a holder may keep busy at once at full
+// priority. It leaves room for the six that a first search starts, and for calls beside them.
+const mostBusyChildren = 8
 
 // shareProcessors keeps one holder from taking the processors from the others. The
 // kernel shares them among processes, so a holder with many at work would get nearly all.
 // Those children get a lower priority, which costs them nothing while a processor is
-// free. The caller holds mu.
-func (r *room) shareProcessors() {
+// free. It reports false if some have yet to get it. The caller holds mu.
+func (r *room) shareProcessors() (done bool) {
 	busy := map[string][]*place{}
 	for _, pl := range r.places {
-		if pl.worksForItsHolder() {
+		if pl.busyForItsHolder() {
 			busy[pl.holder] = append(busy[pl.holder], pl)
 		}
 	}
@@ -19,19 +20,18 @@ func (r *room) shareProcessors() {
 			continue
 		}
 		for _, pl := range places {
-			pl.lowered = pl.lowered || pl.child.LowerPriority()
+			if pl.child != nil && !pl.lowered {
+				if pl.lowered = pl.child.LowerPriority(); !pl.lowered {
+					return false
+				}
+			}
 		}
 	}
+	return true
 }
 
-// worksForItsHolder reports whether the child is starting or has a request. A shared
-// server works for all, and an eager one starts at the operator's wish.
-func (pl *place) worksForItsHolder() bool {
-	if pl.child == nil || pl.pool.srv.conn.Shared {
-		return false
-	}
-	if pl.session == nil {
-		return !pl.pool.eager()
-	}
-	return pl.session.load.Load() > 0
+// busyForItsHolder reports whether the child waits to start, is starting or has a request.
+// A shared server works for all, and an eager one would keep the lower priority for good.
+func (pl *place) busyForItsHolder() bool {
+	return !pl.pool.srv.conn.Shared && !pl.pool.eager() && (pl.session == nil || pl.session.load.Load() > 0)
 }

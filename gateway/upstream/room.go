@@ -165,11 +165,9 @@ func (r *room) manage(host *Host, changed <-chan struct{}) {
 		}
 		limits := limitsOf(&host.Config().Gateway) // only now, since a reload and new starts may have come during the sample
 		r.settle(limits)
-		if limits.processes.Shared {
-			r.shareProcessors()
-		}
 		pause := r.sampleInterval(limits) - time.Since(sampledAt)
-		if r.has(func(pl *place) bool { return pl.stage < starting }) {
+		unfinished := limits.processes.Shared && !r.shareProcessors()
+		if unfinished || r.has(func(pl *place) bool { return pl.stage < starting }) {
 			pause = min(pause, roomPollInterval)
 		}
 		r.mu.Unlock()
