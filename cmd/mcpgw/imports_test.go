@@ -1,6 +1,7 @@
 package main_test
 
 import (
+	"bytes"
 	"os/exec"
 	"slices"
 	"strings"
@@ -61,5 +62,20 @@ func TestImportsPointOneWay(t *testing.T) {
 				t.Errorf("%s may not import %s", pkg, name)
 			}
 		}
+	}
+}
+
+// The order of initialisation follows from the imports, so a new one can undo the pause.
+func TestTheCollectorPausesBeforeTheLibrariesAllocate(t *testing.T) {
+	t.Parallel()
+	cmd := newUser(t).With("GODEBUG=inittrace=1").Command(binary, "version")
+	trace, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatal(err)
+	}
+	pause := bytes.Index(trace, []byte("init mcpgw/cmd/internal/gcpause "))
+	largest := bytes.Index(trace, []byte("init github.com/santhosh-tekuri/jsonschema/v6 "))
+	if pause < 0 || largest < pause {
+		t.Errorf("gcpause must be initialised before jsonschema, which allocates the most:\n%s", trace)
 	}
 }

@@ -20,6 +20,7 @@ import (
 	"mcpgw/api/client"
 	"mcpgw/api/mcpserver"
 	"mcpgw/cmd/internal/daemon"
+	"mcpgw/cmd/internal/gcpause"
 	"mcpgw/gateway/demo"
 	"mcpgw/gateway/jq"
 	"mcpgw/gateway/script"
@@ -51,8 +52,10 @@ func Main(version string, argv []string, stdin io.Reader, stdout, stderr io.Writ
 	case len(argv) > 1 && argv[1] == demo.Command:
 		err = demo.Serve(context.Background(), stdin, stdout, version)
 	case len(argv) > 1 && argv[1] == jq.Command:
+		gcpause.End() // a worker's garbage counts against its memory limit
 		err = jq.Serve(stdin, stdout)
 	case len(argv) > 1 && argv[1] == script.Command:
+		gcpause.End()
 		err = script.Serve(stdin, stdout)
 	case len(argv) > 1 && argv[1] == daemon.BackgroundCommand:
 		err = daemon.ServeBackground(version, argv[2:], stdout)
@@ -69,7 +72,6 @@ func Main(version string, argv []string, stdin io.Reader, stdout, stderr io.Writ
 // runCommand runs a command that a user gave, rather than one with which the
 // program starts a copy of itself.
 func (a *app) runCommand(argv []string) {
-	daemon.PostponeCollector()
 	// A closed pipe now fails a write, rather than ending the program with its servers running.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 

@@ -10,13 +10,6 @@ import (
 	"mcpgw/gateway/timed"
 )
 
-// PostponeCollector spares a quick command the garbage collection that start-up
-// would cause. A warm call from the command line takes a fifth more CPU time without it.
-func PostponeCollector() {
-	percent := debug.SetGCPercent(-1)
-	time.AfterFunc(100*time.Millisecond, func() { debug.SetGCPercent(percent) })
-}
-
 // heapAllowance is what the Go runtime may take beside twice maxBufferedBytes. The
 // program's code, SQLite and the collector's delay get the rest of the 100 MiB that the docs promise.
 const heapAllowance = 40 << 20
