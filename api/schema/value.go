@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"mcpgw/api"
 )
 
-// A value is valid JSON with no space around it, read in place. Since it is
-// valid, finding its parts takes only the counting of quotes and brackets.
+// A value is valid JSON with no space around it, read in place.
 type value []byte
 
 // kinds is a set of JSON types.
@@ -164,50 +165,14 @@ func (v value) has(name string) bool {
 // next cuts the first value from the inside of an array or object. At the
 // closing bracket, it returns nil.
 func next(b []byte) (v value, rest []byte) {
-	start, depth := -1, 0
-	for i := 0; i < len(b); i++ {
-		switch c := b[i]; c {
-		case ' ', '\t', '\r', '\n', ',', ':', ']', '}':
-			closing := c == ']' || c == '}'
-			switch {
-			case depth == 0 && start >= 0:
-				return b[start:i], b[i:]
-			case depth == 0 && closing:
-				return nil, nil
-			case closing:
-				depth--
-			}
-		default:
-			if start < 0 {
-				start = i
-			}
-			switch c {
-			case '"':
-				i = closingQuote(b, i)
-			case '[', '{':
-				depth++
-			}
-		}
+	for len(b) > 0 && (b[0] <= ' ' || b[0] == ',' || b[0] == ':') {
+		b = b[1:]
 	}
-	return nil, nil
-}
-
-// closingQuote returns where the string that opens at b[i] ends.
-func closingQuote(b []byte, i int) int {
-	for {
-		n := bytes.IndexByte(b[i+1:], '"')
-		if n < 0 {
-			return len(b)
-		}
-		i += 1 + n
-		backslashes := 0
-		for b[i-1-backslashes] == '\\' {
-			backslashes++
-		}
-		if backslashes%2 == 0 {
-			return i
-		}
+	if len(b) == 0 || b[0] == ']' || b[0] == '}' {
+		return nil, nil
 	}
+	size := len(api.NewCursor(b).Value())
+	return b[:size], b[size:]
 }
 
 // equals compares v with a value from a schema.
