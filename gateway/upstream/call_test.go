@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"mcpgw/api"
+	"mcpgw/config"
 	"mcpgw/gateway/testenv"
 	"mcpgw/gateway/upstreamtest"
 )
@@ -58,7 +59,7 @@ func TestLargeMessagesArriveWhole(t *testing.T) {
 func TestAResultPastALimitFailsOnlyItsCall(t *testing.T) {
 	everywhere(t, options{}, func(t *testing.T, r *rig) {
 		const limit, frame = 200_000, len(`{"content":[{"type":"text","text":""}]}`)
-		r.config.Gateway.Limits.MaxResultBytes = limit
+		r.configure(func(c *config.Config) { c.Gateway.Limits.MaxResultBytes = limit })
 		other := r.hold(t.Context())
 		equal(t, len(r.text("bytes", fmt.Sprintf(`{"n":%d}`, limit-frame))), limit-frame)
 		for _, args := range []string{fmt.Sprintf(`{"n":%d}`, limit-frame+1), `{"n":1000000}`, `{"n":1000000,"idLast":true}`} {
@@ -124,7 +125,7 @@ func TestAnUnusableReplyFailsItsCall(t *testing.T) {
 
 func TestProtocolErrorsKeepTheirDetailsButNoSecret(t *testing.T) {
 	everywhere(t, options{}, func(t *testing.T, r *rig) {
-		r.config.Secrets = r.config.Secrets.With("canary", "12345")
+		r.configure(func(c *config.Config) { c.Secrets = c.Secrets.With("canary", "12345") })
 		result, err := r.call("error", `{"error":{"code":-7,"message":"bad canary","data":{"n":9007199254740993,"s":"canary"}}}`)
 		e := fails(t, err, api.ToolExecutionFailed, true)
 		equal(t, string(api.Marshal(e.Details)), `{"code":-7,"message":"bad ***","data":{"n":9007199254740993,"s":"***"}}`)
@@ -167,7 +168,7 @@ func TestListsAreWholeAndBounded(t *testing.T) {
 		equal(t, err, nil)
 		equal(t, len(list.Items)+r.server.Count("prompts/list"), 0)
 
-		r.config.Gateway.Limits.MaxResultBytes = 200
+		r.configure(func(c *config.Config) { c.Gateway.Limits.MaxResultBytes = 200 })
 		fails(t, second(r.List(t.Context(), Tools)), api.ResultTooLarge, false)
 	})
 }
@@ -234,7 +235,7 @@ func TestAThousandSlowCallsEachGetTheirOwnReply(t *testing.T) {
 	testenv.Slow(t)
 	everywhere(t, options{Unlogged: true}, func(t *testing.T, r *rig) {
 		const calls = 1000
-		r.config.Gateway.Limits.MaxInFlight = calls
+		r.configure(func(c *config.Config) { c.Gateway.Limits.MaxInFlight = calls })
 		var running, done sync.WaitGroup
 		running.Add(calls)
 		for i := range calls {

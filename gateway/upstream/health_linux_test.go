@@ -14,7 +14,7 @@ import (
 func TestASuspendedChildIsEndedAndItsUnreadCallsMove(t *testing.T) {
 	t.Parallel()
 	r := setUp(t, upstreamtest.Stdio, options{})
-	r.config.Preferences.DefaultTimeout = time.Hour
+	r.configure(func(c *config.Config) { c.Preferences.DefaultTimeout = time.Hour })
 	r.text("count", "")
 	child := (*r.live.Load())[0].transport.(*stdio).child
 	pid := r.server.PIDs()[0]
@@ -43,7 +43,7 @@ func TestASuspendedServerUnderAWrapperIsEnded(t *testing.T) {
 		const script = `sleep 1000 >/dev/null & until [ "$(readlink /proc/$!/fd/1)" = /dev/null ]; do :; done; kill -STOP $!; "$@"; exit`
 		c.Command, c.Args = "sh", append([]string{"-c", script, "sh", c.Command}, c.Args...)
 	})
-	r.config.Preferences.DefaultTimeout = time.Hour
+	r.configure(func(c *config.Config) { c.Preferences.DefaultTimeout = time.Hour })
 	r.text("count", "")
 	child := (*r.live.Load())[0].transport.(*stdio).child
 	equal(t, child.Suspended(), false)
@@ -58,7 +58,8 @@ func TestASuspendedServerUnderAWrapperIsEnded(t *testing.T) {
 func TestAPoolPassesOverASuspendedMemberAndEndsIt(t *testing.T) {
 	t.Parallel()
 	r := setUp(t, upstreamtest.Stdio, options{})
-	r.size, r.config.Preferences.DefaultTimeout = 3, time.Hour
+	r.size = 3
+	r.configure(func(c *config.Config) { c.Preferences.DefaultTimeout = time.Hour })
 	var holds []func() (Result, error)
 	for len(*r.live.Load()) < r.size {
 		holds = append(holds, r.hold(t.Context()))

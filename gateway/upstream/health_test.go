@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"mcpgw/api"
+	"mcpgw/config"
 	"mcpgw/gateway/testenv"
 	"mcpgw/gateway/upstreamtest"
 )
@@ -45,7 +46,7 @@ func (r *rig) countWithin(timeout time.Duration) error {
 
 func TestASessionThatDiesOnACancellationIsReplacedForTheNextCall(t *testing.T) {
 	withSessions(t, options{DiesOnCancel: true}, func(t *testing.T, r *rig) {
-		r.config.Preferences.DefaultTimeout = time.Hour // it has answered the call, so it is not busy
+		r.configure(func(c *config.Config) { c.Preferences.DefaultTimeout = time.Hour }) // it has answered the call, so it is not busy
 		r.timeOutAHold()
 		equal(t, r.text("get", ""), "")
 		equal(t, r.server.Count("get"), 1)
@@ -96,7 +97,7 @@ func TestAServerThatIsBusyWithOneThingAtATime(t *testing.T) {
 			}
 		},
 		"stays for its entry's timeout, and gets no more calls": func(r *rig) func() {
-			r.config.Preferences.DefaultTimeout = time.Hour
+			r.configure(func(c *config.Config) { c.Preferences.DefaultTimeout = time.Hour })
 			r.timeOutAHold()
 			next := r.background(r.t.Context(), tool("get", ""))
 			fails(r.t, r.countWithin(100*time.Millisecond), api.ServerTimeout, false)
@@ -135,7 +136,7 @@ func TestAServerThatNeverFinishesACallIsReplacedOnceItIsNeeded(t *testing.T) {
 func TestAHungSessionIsReplacedBeforeTheNextCallTimesOut(t *testing.T) {
 	withSessions(t, options{Serial: true, IgnoresCancel: true}, func(t *testing.T, r *rig) {
 		const timeout = 10 * time.Second
-		r.config.Preferences.DefaultTimeout = timeout
+		r.configure(func(c *config.Config) { c.Preferences.DefaultTimeout = timeout })
 		r.timeOutAHold()
 		check := (*r.live.Load())[0].check.Load()
 		equal(t, check.patience+2*probeInterval+pingTimeout < timeout, true)
@@ -165,7 +166,8 @@ func TestARemoteSessionOutlastsAStallOfItsWholeServer(t *testing.T) {
 func TestAPoolSendsCallsAroundABusySession(t *testing.T) {
 	t.Parallel()
 	r := setUp(t, upstreamtest.Stdio, options{Serial: true, IgnoresCancel: true})
-	r.size, r.config.Preferences.DefaultTimeout = 2, time.Hour
+	r.size = 2
+	r.configure(func(c *config.Config) { c.Preferences.DefaultTimeout = time.Hour })
 	r.timeOutAHold()
 	equal(t, r.text("count", ""), "1")
 	equal(t, r.server.Count("start"), 2)

@@ -40,16 +40,24 @@ type rig struct {
 	*Pool
 	t       testing.TB
 	server  *upstreamtest.Server
-	config  *config.Config
+	config  *atomic.Pointer[config.Config]
 	changes atomic.Int32
 }
 
-func newHost() (*Host, *config.Config) {
-	c := &config.Config{
+func newHost() (*Host, *atomic.Pointer[config.Config]) {
+	c := new(atomic.Pointer[config.Config])
+	c.Store(&config.Config{
 		Preferences: config.Preferences{MaxRetries: 3},
 		Gateway:     config.Gateway{Limits: config.Limits{MaxResultBytes: 64 << 20, MaxInFlight: 1024, StartTimeout: time.Minute}},
-	}
-	return &Host{Version: "test", Config: func() *config.Config { return c }}, c
+	})
+	return &Host{Version: "test", Config: c.Load}, c
+}
+
+// configure puts an edited copy of the config in force, as a reload does, since a session may be reading it.
+func (r *rig) configure(edit func(*config.Config)) {
+	c := *r.config.Load()
+	edit(&c)
+	r.config.Store(&c)
 }
 
 // connect returns a rig that must have given back all it took when the test ends.

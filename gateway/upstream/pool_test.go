@@ -86,7 +86,7 @@ func TestASlow2026ServerIsNotTakenForAnOlderOne(t *testing.T) {
 
 func TestAServerThatNeverAnswersFailsItsStart(t *testing.T) {
 	everywhere(t, options{Silent: true}, func(t *testing.T, r *rig) {
-		r.config.Gateway.Limits.StartTimeout = 100 * time.Millisecond
+		r.configure(func(c *config.Config) { c.Gateway.Limits.StartTimeout = 100 * time.Millisecond })
 		contains(t, fails(t, second(r.call("echo", "")), api.ServerConnectionFailed, false).Message, "startTimeout")
 		state, err := r.State()
 		equal(t, state, api.Failed)
@@ -98,7 +98,7 @@ func TestAFailedStartSaysWhyAndThenBacksOff(t *testing.T) {
 	t.Parallel()
 	long := strings.Repeat("x", lineBytes-3) + "canary\n"
 	r := setUp(t, upstreamtest.Stdio, options{ExitStatus: 7, Stderr: long + "bad key canary"})
-	r.config.Secrets = r.config.Secrets.With("canary")
+	r.configure(func(c *config.Config) { c.Secrets = c.Secrets.With("canary") })
 	for i := range failuresBeforeDelay {
 		e := fails(t, second(r.call("echo", "")), api.ServerConnectionFailed, false)
 		equal(t, *e.Details.ExitStatus, 7)
@@ -119,7 +119,7 @@ func TestAFailedStartSaysWhyAndThenBacksOff(t *testing.T) {
 func TestProcessesAreLimited(t *testing.T) {
 	t.Parallel()
 	r := setUp(t, upstreamtest.Stdio, options{})
-	r.config.Gateway.Limits.MaxProcesses = 1
+	r.configure(func(c *config.Config) { c.Gateway.Limits.MaxProcesses = 1 })
 	wait := r.hold(t.Context())
 	other := r.srv.NewPool(PoolOptions{Changed: func() {}})
 	defer other.Close(t.Context())

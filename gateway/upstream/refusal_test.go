@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mcpgw/api"
+	"mcpgw/config"
 	"mcpgw/gateway/upstreamtest"
 )
 
@@ -44,7 +45,7 @@ func TestARedirectSuggestsItsTargetWithoutSecrets(t *testing.T) {
 				http.Redirect(w, req, target, http.StatusMovedPermanently) // a GET gets the target in the body too
 				return true
 			}})
-			r.config.Secrets = r.config.Secrets.With("configured-secret")
+			r.configure(func(c *config.Config) { c.Secrets = c.Secrets.With("configured-secret") })
 			e := fails(t, second(r.call("echo", "")), api.ServerConnectionFailed, false)
 			equal(t, e.Suggestion, `If the server has moved, set its "url" to `+want)
 			for _, secret := range []string{"canary", token, "configured-secret"} {

@@ -73,7 +73,7 @@ func TestARemoteFailureSaysWhyAndHidesSecrets(t *testing.T) {
 			c.URL += "?key=unlisted"
 			c.Headers = map[string]string{"Authorization": "Bearer canary"}
 		})
-		r.config.Secrets = r.config.Secrets.With("canary")
+		r.configure(func(c *config.Config) { c.Secrets = c.Secrets.With("canary") })
 		contains(t, fails(t, second(r.call("echo", "")), api.ServerAuthRequired, false).Message, "Bearer ***")
 		r.server.Close()
 		e := fails(t, second(r.call("echo", "")), api.ServerConnectionFailed, false)

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"mcpgw/api"
+	"mcpgw/config"
 	"mcpgw/gateway/budget"
 	"mcpgw/gateway/testenv"
 )
@@ -43,7 +44,7 @@ func TestASpilledReplyIsReadAsAnyOther(t *testing.T) {
 		}
 		_, err := r.callCounted(tool("wire", rawReply(`{"jsonrpc":"2.0","id":$ID,"result":[`+large+`,]}`)))
 		contains(t, fails(t, err, api.ServerError, true).Message, "not valid JSON")
-		r.config.Gateway.Limits.MaxResultBytes = 150_000
+		r.configure(func(c *config.Config) { c.Gateway.Limits.MaxResultBytes = 150_000 })
 		_, err = r.callCounted(tool("bytes", `{"n":200000,"idLast":true}`))
 		contains(t, fails(t, err, api.ResultTooLarge, true).Message, "maxResultBytes")
 	})

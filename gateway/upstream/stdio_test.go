@@ -27,7 +27,7 @@ func actAsGateway(command string, args []string) {
 func TestNoiseIsSkippedAndLogged(t *testing.T) {
 	t.Parallel()
 	r := setUp(t, upstreamtest.Stdio, options{Stdout: "Welcome, canary\n\x1b[1mbold\x1b[0m\n{\"level\":\"info\"}\nno newline"})
-	r.config.Secrets = r.config.Secrets.With("canary")
+	r.configure(func(c *config.Config) { c.Secrets = c.Secrets.With("canary") })
 	r.text("wire", rawReply(`Got: {"jsonrpc":"2.0","id":$ID,"method":"tools/call"}`+"\n"+
 		`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"error","data":"oh"}}`+"\n"+
 		`{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"text":"ok"}]}}`))
