@@ -36,7 +36,7 @@ type Notes struct {
 	Next          string                 `json:"next,omitzero" doc:"The URL of the next page or poll. A gateway with no TCP listener gives the command or tool call in its place."`
 	CallID        string                 `json:"callId,omitzero" doc:"The id under which the call is stored."`
 	CachedAt      string                 `json:"cachedAt,omitzero" doc:"When the saved catalog of a stopped server was fetched."`
-	ConfigError   string                 `json:"configError,omitzero" doc:"Why the latest config edit was rejected."`
+	ConfigError   string                 `json:"configError,omitzero" doc:"Why the latest config edit was rejected, or a key cannot be read."`
 	JQError       string                 `json:"jqError,omitzero" doc:"Why jq failed; data is then the whole result."`
 	StoreError    string                 `json:"storeError,omitzero" doc:"Why the result could not be stored; data is then the whole result. In a list of calls, why the stored ones are missing."`
 	QuestionError string                 `json:"questionError,omitzero" doc:"Why a question of the server got no answer from the caller."`

@@ -46,7 +46,7 @@ type Gateway struct {
 	servers *catalog.Registry
 	calls   *calls.Runner
 
-	rejected atomic.Pointer[string] // why the latest config, or a key of it, is not in force; nil if all is
+	configError atomic.Pointer[string] // why the latest config, or a key of it, is not in force; nil if all is
 
 	mu     sync.Mutex // orders Reload and Close
 	closed bool
@@ -90,7 +90,7 @@ func (g *Gateway) Reload(cfg *config.Config, err error) {
 			g.applyKeys(rejected.Keys)
 		}
 		why := g.Mask(err.Error())
-		g.rejected.Store(&why)
+		g.configError.Store(new("the latest config edit was rejected, so the older config is in force until the file is fixed: " + why))
 		g.opts.Logger.Error("config rejected; the old one stays in force", "error", why)
 		return
 	}
@@ -119,12 +119,12 @@ func (g *Gateway) apply(cfg config.Config) {
 	var first *string
 	for _, k := range cfg.Gateway.Keys {
 		if k.Fault != nil {
-			why := g.Mask(fmt.Sprintf("key '%s': %v", k.Name, k.Fault))
+			why := g.Mask(fmt.Sprintf("key '%s' cannot be read in full: %v", k.Name, k.Fault))
 			g.opts.Logger.Error("a key cannot be read in full", "key", k.Name, "error", why)
 			first = cmp.Or(first, &why)
 		}
 	}
-	g.rejected.Store(first)
+	g.configError.Store(first)
 }
 
 // applyKeys replaces only the keys of the config in force.
@@ -160,9 +160,9 @@ func (g *Gateway) Close(ctx context.Context) {
 // Config returns the config in force.
 func (g *Gateway) Config() *config.Config { return g.servers.Config() }
 
-// ConfigError returns why the latest config is not in force, if the caller may know.
+// ConfigError says what part of the latest config is not in force and why, if the caller may know.
 func (g *Gateway) ConfigError(c *access.Caller) string {
-	if why := g.rejected.Load(); why != nil && c.Admin() {
+	if why := g.configError.Load(); why != nil && c.Admin() {
 		return *why
 	}
 	return ""

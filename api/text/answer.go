@@ -35,7 +35,7 @@ func Render(door *api.Door, op *api.Operation, in *api.Input, reply *api.Reply, 
 	}
 
 	if reply.ConfigError != "" {
-		note("the latest config edit was rejected, so the older config is in force until the file is fixed: %s", reply.ConfigError)
+		note("%s", reply.ConfigError)
 	}
 	if names := slices.Sorted(maps.Keys(reply.Unavailable)); names != nil {
 		states := eachLine(names, func(name string) string { return name + " (" + string(reply.Unavailable[name]) + ")" })
@@ -152,7 +152,7 @@ func explain(e *api.Error, hasContent bool, op *api.Operation) (before string, a
 	for _, v := range e.Details.Violations {
 		add("Also: ", v.String())
 	}
-	if e.Similar != nil {
+	if len(e.Similar) > 0 {
 		after = append(after, "Similar: "+oneLine(strings.Join(e.Similar, ", ")))
 	}
 	if e.Details.Params != "" {

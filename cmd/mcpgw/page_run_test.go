@@ -219,7 +219,7 @@ func TestThePageFollowsTheConfig(t *testing.T) {
 
 		s.follow(".panel", "s")
 		s.user.Config(`{"servers":`)
-		s.see("main", "The latest config edit was rejected")
+		s.see("main", "the latest config edit was rejected")
 		s.configure("")
 		s.see("main", "no server named s")
 	})

@@ -70,6 +70,7 @@ func TestAKeyThatCannotBeReadStopsAlone(t *testing.T) {
 		m.as("key-of-a").get("/servers").fails(api.Unauthorized)
 		m.with().get("/l/" + made.Token + "/servers?format=json").says(api.Unauthorized)
 		contains(t, m.as("key-of-b").exec("echo", "").ok().Metadata.ConfigError, "key 'a'")
+		contains(t, m.as("key-of-b").exec("echo?format=text", "").body, "[mcpgw: key 'a' cannot be read") // no edit was rejected
 		contains(t, m.log.String(), "a key cannot be read")
 		m.restart()
 	}

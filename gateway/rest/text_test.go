@@ -60,6 +60,7 @@ func TestAFailureAsTextKeepsItsStatusAndSuggestsAURL(t *testing.T) {
 	equal(t, got.status, http.StatusNotFound)
 	contains(t, got.body, "TOOL_NOT_FOUND: Tool 'ad' not found", "\nSimilar: add", "\nNothing ran.")
 	contains(t, r.get(anyURL.FindString(got.body)).body, "echo\nadd\n")
+	equal(t, strings.Contains(r.exec("zzzzzz?format=text", "").body, "Similar"), false)
 
 	contains(t, r.exec("add?format=text", "").body, "\nParameters: a:number, b:number\n")
 	equal(t, r.exec("fail?format=text", "").body, "TOOL_EXECUTION_FAILED: The tool ran and reported a failure:\nit failed\ntwice")

@@ -68,7 +68,7 @@ func (a *app) operationCommand(op *api.Operation) *cobra.Command {
 		case a.raw && answer.Exit == 0:
 			return a.printRaw(answer, c.values["jq"] != "")
 		case answer.Text != nil:
-			a.printText(answer.Text, mayBePaged(op) || op == api.Batch)
+			a.printText(answer.Text, mayBePaged(op)) // the result of a call is printed exactly
 		default:
 			a.print(answer)
 		}
@@ -76,7 +76,7 @@ func (a *app) operationCommand(op *api.Operation) *cobra.Command {
 	})
 }
 
-// mayBePaged reports whether an operation answers with the result of a call, whose text is printed exactly.
+// mayBePaged reports whether an operation answers with the result of a call, which may come in pages.
 func mayBePaged(op *api.Operation) bool {
 	return slices.Contains(op.Results, reflect.TypeFor[api.Page]())
 }

@@ -102,7 +102,7 @@ func (a *app) printRaw(answer client.Answer, filtered bool) error {
 	}
 	notes := envelope.Metadata.Notes
 	if notes.ConfigError != "" {
-		a.note("the config's last edit was not applied: " + notes.ConfigError)
+		a.note(notes.ConfigError)
 	}
 	if notes.Restarted {
 		a.note(text.RestartNote)

@@ -33,7 +33,7 @@ function viewAt({ q, view, server, tool, prompt, resource, call, entry }) {
 export function Layout(system) {
   const place = useSignal(currentPlace);
   const status = useSignal(connection);
-  const rejected = useSignal(configError);
+  const configProblem = useSignal(configError);
   const pollMessage = useSignal(pollError);
   const troubled = useSignal(servers).filter(troubleOf).length;
   const hasKey = useSignal(key) && status !== "locked";
@@ -65,7 +65,7 @@ export function Layout(system) {
       hasKey && h("button.link.forget", { onClick: () => setKey(null) }, "Forget the key")),
     h("main", { ref: main, tabIndex: -1 },
       status === "gone" && h("p.notice.failure.banner", { role: "alert" }, h("strong", pollMessage ?? "The gateway is gone"), ". The page keeps trying, and your work stays."),
-      rejected && h("p.notice.warning", { role: "alert" }, h("strong", "The latest config edit was rejected. "), rejected),
+      configProblem && h("p.notice.warning", { role: "alert" }, h("strong", "Check the config: "), configProblem),
       h(SafeGate, { key: identity, View, place, status, system })));
 }
 
