@@ -17,7 +17,7 @@ import (
 	"mcpgw/gateway/testenv"
 )
 
-// Every later release must read these folders. Never write them anew.
+// Every later release must read these folders. Never write one anew once its format is released.
 func TestEachFormatIsRead(t *testing.T) {
 	for _, format := range []string{"format1", "format2"} {
 		t.Run(format, func(tt *testing.T) {

@@ -47,8 +47,8 @@ CREATE TABLE IF NOT EXISTS pins (
 );
 
 -- Running totals, so that checking a limit does not read a whole table. The row
--- named 'all' has the sums of the others. Each commit adds what it has inserted,
--- in shares.go, so a removal may come before its share has a row.
+-- named 'all' has the sums of the others. Insertions are added only as their commit
+-- ends, in shares.go, so a removal in that commit may have to create the row.
 CREATE TABLE IF NOT EXISTS shares (
   name  TEXT PRIMARY KEY,
   calls INTEGER NOT NULL,

@@ -16,7 +16,7 @@ type usage struct{ calls, bytes int64 }
 
 func (u usage) plus(v usage) usage { return usage{u.calls + v.calls, u.bytes + v.bytes} }
 
-// totals spares the changes of a commit from each reading and writing the table of shares.
+// totals lets a commit read and write each row of the table of shares once, however many changes it has.
 type totals struct {
 	read  map[string]usage // from the table; too high after a removal, until saveTotals
 	added map[string]usage // by this commit, and not yet in the table
