@@ -15,7 +15,7 @@ type bar struct {
 // with both white and near black.
 func drawChart(bars []bar) []byte {
 	const (
-		width, left, span = 640, 180, 400
+		width, left, span = 750, 290, 400
 		top, step, thick  = 40, 28, 18
 		ink, paint        = "#737d89", "#2f81f7"
 		title             = "How many times faster or smaller mcpgw is than mcp-hub"
